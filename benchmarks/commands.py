@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose
 import vitruv
 from benchmarks.study_baseline import BASELINES
 from benchmarks.timing import duration, header, per_call, process, row, vitruv_process
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol, protocol_names
-from vitruv.harness.settings import flag
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.contract.settings import flag
+from vitruv.harness.running.examples import example_options, write_example
 
 # The small and the usual number of cases. Other suites time the heavy protocols on data of the real size.
 SIZES = {

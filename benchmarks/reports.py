@@ -2,8 +2,8 @@
 
 import vitruv
 from benchmarks.timing import duration, header, row, vitruv_process
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import example_options, write_example
 
 # A run keeps a bounded number of previews, so a few cases of `arctic` make as heavy a page as many would.
 STUDIES = [("multihuman", 5, 1800), ("d3d-hoi", 5, 1800), ("table", 5, 1800), ("arctic", 5, 24)]

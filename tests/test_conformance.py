@@ -3,7 +3,7 @@ import json
 import pytest
 
 import vitruv
-from vitruv.harness.registry import protocol_names
+from vitruv.harness.contract.registry import protocol_names
 
 
 def needs_models(case):

@@ -4,7 +4,7 @@ import pytest
 from documents import PAGES, ROOT, blocks, text_of
 
 import vitruv
-from vitruv.harness.registry import protocol_names
+from vitruv.harness.contract.registry import protocol_names
 
 
 @pytest.mark.parametrize("protocol", protocol_names())

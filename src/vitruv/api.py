@@ -7,11 +7,14 @@ from dataclasses import fields
 from typing import Any
 
 from vitruv.errors import SetupError, quoted, suggestion
-from vitruv.harness import comparison, run, saving, scoring
-from vitruv.harness.disclosure import read_reported
-from vitruv.harness.folder import load_run, user_path
-from vitruv.harness.plan import parse_options
-from vitruv.harness.registry import AnyProtocol, find_protocol
+from vitruv.formats.destinations import user_path
+from vitruv.harness.comparing import comparison
+from vitruv.harness.comparing.disclosure import read_reported
+from vitruv.harness.contract.registry import AnyProtocol, find_protocol
+from vitruv.harness.running import saving, scoring
+from vitruv.harness.running.plan import parse_options
+from vitruv.harness.storing import run
+from vitruv.harness.storing.folder import load_run
 from vitruv.report.grids import printable
 from vitruv.report.methods import methods_paragraph
 from vitruv.report.progress import show_progress

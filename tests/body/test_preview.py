@@ -10,9 +10,9 @@ from body.synthetic import PARENTS, make_model, parameters, walk
 from numpy.testing import assert_allclose
 
 from vitruv.harness import Record, Status
-from vitruv.harness.findings import Findings
-from vitruv.harness.plan import make_plan
-from vitruv.harness.workers import no_progress
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import no_progress
+from vitruv.harness.running.plan import make_plan
 from vitruv.protocols.body.protocol import Body, BodyOptions
 
 

@@ -9,8 +9,8 @@ import pytest
 from documents import blocks
 
 import vitruv
-from vitruv.harness import scoring
-from vitruv.harness.registry import find_protocol, protocol_names
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.running import scoring
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from vitruv.cli.main import COMMANDS
-from vitruv.harness.registry import protocol_names
+from vitruv.harness.contract.registry import protocol_names
 
 OFFERS = {
     "": list(COMMANDS),

@@ -9,7 +9,7 @@ from documents import blocks
 from harness.heights import write_heights
 
 import vitruv
-from vitruv.harness import registry
+from vitruv.harness.contract import registry
 
 (SOURCE,), (ENTRY_POINT,) = (blocks("docs/adding-a-protocol.md", language) for language in ("python", "toml"))
 PROJECT = """

@@ -1,8 +1,8 @@
 import pytest
 
 import vitruv
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import example_options, write_example
 
 CLAIMS = {"contact_precision", "contact_recall", "contact_f1", "wrong_part_rate", "wrong_hand_rate"}
 PENETRATION = {"penetration_incidence", "penetration_depth", "penetration_depth_conditional"}

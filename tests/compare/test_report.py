@@ -8,10 +8,10 @@ from PIL import Image
 
 import vitruv
 from vitruv.digest import file_digest
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.folder import load_previews
+from vitruv.harness.contract.registry import find_protocol
 from vitruv.harness.panels import Chart, Restricted, Series
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.running.examples import example_options, write_example
+from vitruv.harness.storing.folder import load_previews
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 

@@ -6,9 +6,9 @@ from scipy import stats as scipy_stats
 
 import vitruv
 from vitruv.harness import CROSSED, POOLED, Average, Case, FromMeans, Metric, PerRun, Protocol, Record, Trial
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol, protocol_names
-from vitruv.harness.trials import Status
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.contract.trials import Status
+from vitruv.harness.running.examples import example_options, write_example
 from vitruv.stats.tests import welch_test
 
 

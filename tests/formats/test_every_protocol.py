@@ -8,8 +8,8 @@ import pytest
 
 import vitruv
 from vitruv.errors import SetupError
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol, protocol_names
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.running.examples import example_options, write_example
 
 APPLE_DOUBLE = b"\0\5\x16\7\0\2\0\0Mac OS X        \0\2\xff"
 OF_LINES = (".csv", ".txt", ".jsonl", ".obj", ".toml")

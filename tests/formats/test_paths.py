@@ -10,8 +10,8 @@ from PIL import Image
 import vitruv
 from vitruv.errors import BadFileError
 from vitruv.formats.files import referenced, within
-from vitruv.harness.examples import write_example
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import write_example
 
 LEADING_OUT = ["../private.png", "..\\private.png", "data/../../private.png", "{root}/private.png"]
 

@@ -13,8 +13,8 @@ import pytest
 
 import vitruv
 from vitruv.harness import Case, Metric, Protocol, Record
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol, protocol_names
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.running.examples import example_options, write_example
 
 distributed = pytest.importorskip("distributed")
 
@@ -109,7 +109,7 @@ def test_a_worker_that_sees_other_files_stops_the_run(cluster, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer_stops_before_any_work(lengths, monkeypatch):
-    monkeypatch.setattr("vitruv.harness.cluster.SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr("vitruv.harness.running.dask_workers.SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         for address in (f"tcp://127.0.0.1:{ours.getsockname()[1]}", "nonsense://"):

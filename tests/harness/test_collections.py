@@ -4,8 +4,8 @@ import pytest
 
 import vitruv
 from vitruv.errors import SetupError
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import example_options, write_example
 
 
 def test_the_garbage_collector_is_left_as_it_was_found_however_a_run_ends(tmp_path):

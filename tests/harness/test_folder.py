@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import vitruv
 from vitruv.harness import Options
-from vitruv.harness.folder import writing_run
+from vitruv.harness.storing.folder import writing_run
 
 
 def test_a_run_stands_alone(data, tmp_path):

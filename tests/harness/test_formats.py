@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import vitruv
-from vitruv.harness.folder import load_previews
+from vitruv.harness.storing.folder import load_previews
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.zip"))
 RUNS = [(archive, folder.name) for archive in ARCHIVES for folder in zipfile.Path(archive).iterdir()]

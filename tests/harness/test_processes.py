@@ -10,8 +10,8 @@ import time
 import pytest
 
 import vitruv
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import example_options, write_example
 
 resource = pytest.importorskip("resource")
 
@@ -70,7 +70,7 @@ def test_a_case_that_kills_the_process_costs_only_the_unsaved_ones(job):
     program = """
 import os
 from vitruv.__main__ import main
-from vitruv.harness import store
+from vitruv.harness.storing import store
 from vitruv.protocols.articulated.d3d_hoi import D3dHoi
 store.SECONDS_BETWEEN_COMMITS, extract, calls = 0, D3dHoi.extract, []
 D3dHoi.batch_size = 10

@@ -8,7 +8,7 @@ import pytest
 from harness.heights import Heights, write_heights
 
 import vitruv
-from vitruv.harness import store
+from vitruv.harness.storing import store
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from d3d_hoi.conftest import Dataset
 from numpy.testing import assert_allclose
 
 from vitruv.harness import Record, Status
-from vitruv.harness.findings import Findings
-from vitruv.harness.plan import make_plan
-from vitruv.harness.workers import no_progress
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import no_progress
+from vitruv.harness.running.plan import make_plan
 from vitruv.protocols.articulated.d3d_hoi import D3dHoi
 from vitruv.protocols.articulated.hoi import Hoi3d
 

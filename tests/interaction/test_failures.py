@@ -12,9 +12,9 @@ from interaction.scenes import CUBE, about_z, box, cabinet, joint, link, obj, ro
 import vitruv
 from vitruv.errors import SetupError
 from vitruv.geometry.meshes import BOX
-from vitruv.harness.findings import Findings
-from vitruv.harness.plan import make_plan, parse_options
-from vitruv.harness.workers import no_progress
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import no_progress
+from vitruv.harness.running.plan import make_plan, parse_options
 from vitruv.protocols.interaction.protocol import Interaction
 
 LABELS = {"contact": np.ones((4, 2, 1), np.int8), "left_hand": [0], "right_hand": [1]}

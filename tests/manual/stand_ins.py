@@ -18,8 +18,8 @@ from loopback import scripted_server
 from motion.text_data import solo_motion, write_project, write_solo_dataset
 from PIL import Image
 
-from vitruv.harness.examples import write_example
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import write_example
 
 STAND_INS = defaultdict(dict)
 """By page and cue: what sets up the first step that holds the cue."""

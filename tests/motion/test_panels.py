@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import vitruv
-from vitruv.harness.folder import load_previews
+from vitruv.harness.storing.folder import load_previews
 from vitruv.protocols.motion.pair_features import View, pair_features
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import vitruv
 from vitruv.digest import short_digest
-from vitruv.harness.folder import load_previews
+from vitruv.harness.storing.folder import load_previews
 from vitruv.protocols.motion import guo_files
 from vitruv.protocols.motion.pair_features import View, pair_features
 from vitruv.protocols.motion.solo_features import solo_joints
@@ -292,8 +292,8 @@ def test_a_collapsed_generator_scores_chance(solo):
 
 
 def test_the_signature_tells_drawn_prompts_from_others(solo):
-    from vitruv.harness.findings import Findings
-    from vitruv.harness.workers import Workers
+    from vitruv.harness.contract.findings import Findings
+    from vitruv.harness.contract.workers import Workers
     from vitruv.protocols.motion.text_prompts import prompt_setting, read_clips
 
     found, generator = read_clips(solo.gt, None, Workers(), Findings()), np.random.default_rng(5)

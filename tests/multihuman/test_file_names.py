@@ -4,7 +4,7 @@ import pytest
 
 import vitruv
 from vitruv.errors import SetupError
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 from vitruv.protocols.multihuman.file_names import find_images
 from vitruv.protocols.multihuman.options import MultiHumanOptions
 

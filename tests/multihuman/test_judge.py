@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import vitruv
-from vitruv.harness.settings import flag
+from vitruv.harness.contract.settings import flag
 
 KEY = "sk-not-a-real-key"
 

@@ -5,7 +5,7 @@ from PIL import Image
 
 import vitruv
 from vitruv.digest import file_digest
-from vitruv.harness.folder import load_previews
+from vitruv.harness.storing.folder import load_previews
 
 
 def test_a_preview_boxes_each_face_and_holds_no_reference(photos, shared, tmp_path):

@@ -3,7 +3,7 @@ from documents import blocks
 
 import vitruv
 from vitruv.errors import SetupError
-from vitruv.harness.examples import write_example
+from vitruv.harness.running.examples import write_example
 from vitruv.protocols.study.physics import Physics
 
 GOAL = '[[terminate]]\ncolumn = "h"\nbelow = 0.5\n[goal]\nprismatic_cm = 25\n'

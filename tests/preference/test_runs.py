@@ -2,7 +2,7 @@ import pytest
 from documents import blocks
 
 import vitruv
-from vitruv.harness.examples import write_example
+from vitruv.harness.running.examples import write_example
 from vitruv.protocols.study.preference import Preference
 
 HEADER = "trial,participant,item,question,shown"

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import vitruv
 from vitruv import SetupError
-from vitruv.harness.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol
 
 Z = np.zeros
 JOINTS = np.arange(24.0).reshape(2, 4, 3)

@@ -7,12 +7,12 @@ from cyclopts import Parameter
 
 from vitruv.cli.output import say, shortened, warn
 from vitruv.errors import IncompleteError, SetupError, counted
-from vitruv.harness import scoring
-from vitruv.harness.examples import example_options, write_example
-from vitruv.harness.folder import user_path
-from vitruv.harness.plan import parse_options
-from vitruv.harness.registry import find_protocol, protocol_names
-from vitruv.harness.settings import flag
+from vitruv.formats.destinations import user_path
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.contract.settings import flag
+from vitruv.harness.running import scoring
+from vitruv.harness.running.examples import example_options, write_example
+from vitruv.harness.running.plan import parse_options
 from vitruv.report.describe import describe_markdown, describe_text
 from vitruv.report.grids import aligned, one_line
 from vitruv.report.progress import show_progress

@@ -5,10 +5,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from vitruv.cli.output import say
-from vitruv.harness import comparison
-from vitruv.harness.disclosure import Reported, read_reported
-from vitruv.harness.folder import load_run, user_path
-from vitruv.harness.run import Run
+from vitruv.formats.destinations import user_path
+from vitruv.harness.comparing import comparison
+from vitruv.harness.comparing.disclosure import Reported, read_reported
+from vitruv.harness.storing.folder import load_run
+from vitruv.harness.storing.run import Run
 from vitruv.report.grids import one_line
 from vitruv.report.methods import methods_paragraph
 from vitruv.report.sheet import chosen_metrics

@@ -11,7 +11,7 @@ from cyclopts import App, Parameter
 from vitruv.cli import main
 from vitruv.cli.output import warn
 from vitruv.errors import SetupError
-from vitruv.harness.registry import find_protocol, protocol_names
+from vitruv.harness.contract.registry import find_protocol, protocol_names
 
 AS_PATHS: dict[object, object] = {str: Path, str | None: Path, list[str]: list[Path], list[str] | None: list[Path]}
 

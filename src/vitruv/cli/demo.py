@@ -5,9 +5,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import vitruv
-from vitruv.harness.examples import example_options, is_synthetic, label_as_synthetic, write_example
-from vitruv.harness.folder import require_empty, user_path
-from vitruv.harness.registry import find_protocol
+from vitruv.formats.destinations import require_empty, user_path
+from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.running.examples import example_options, is_synthetic, label_as_synthetic, write_example
 from vitruv.report.grids import one_line
 
 CASES = {"multihuman": 120, "interedit": 60, "body": 24, "d3d-hoi": 54}

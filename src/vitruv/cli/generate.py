@@ -5,7 +5,7 @@ from typing import Any
 from vitruv.cli.output import MOST_PROBLEMS, shortened, warn
 from vitruv.cli.protocol_flags import with_flags
 from vitruv.errors import SetupError, counted, listing
-from vitruv.harness.settings import flag
+from vitruv.harness.contract.settings import flag
 from vitruv.isolation.batch import generate_images
 from vitruv.isolation.jobs import scoring_command
 from vitruv.isolation.options import GenerateOptions

@@ -8,9 +8,9 @@ from cyclopts import Parameter
 
 from vitruv.errors import SetupError, listing
 from vitruv.harness import Inputs, Options
-from vitruv.harness.registry import find_protocol, protocol_names
-from vitruv.harness.scoring import inputs_of
-from vitruv.harness.settings import Flags
+from vitruv.harness.contract.registry import find_protocol, protocol_names
+from vitruv.harness.contract.settings import Flags
+from vitruv.harness.running.scoring import inputs_of
 
 
 def extend(command: Callable[..., None], summary: str, arguments: Sequence[str]) -> Callable[..., None]:

@@ -5,9 +5,9 @@ from cyclopts import App
 from vitruv.cli.output import warn
 from vitruv.cli.protocol_flags import with_flags
 from vitruv.errors import IncompleteError
-from vitruv.harness.folder import user_path
-from vitruv.harness.settings import flag
-from vitruv.harness.workers import Workers, usable_cores
+from vitruv.formats.destinations import user_path
+from vitruv.harness.contract.settings import flag
+from vitruv.harness.contract.workers import Workers, usable_cores
 from vitruv.report.grids import aligned, one_line
 from vitruv.report.progress import show_progress
 from vitruv.testbench.build import Build

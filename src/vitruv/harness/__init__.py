@@ -3,8 +3,8 @@
 These names are what a protocol is written with; docs/adding-a-protocol.md is the guide.
 """
 
-from vitruv.harness.inputs import Inputs
-from vitruv.harness.metric import (
+from vitruv.harness.contract.inputs import Inputs
+from vitruv.harness.contract.metric import (
     CROSSED,
     MACRO,
     MEAN,
@@ -18,9 +18,9 @@ from vitruv.harness.metric import (
     coverage_metric,
     rate_metric,
 )
-from vitruv.harness.protocol import Protocol
-from vitruv.harness.settings import MethodInfo, Options, Study
-from vitruv.harness.trials import Case, Record, Result, Status, Trial
+from vitruv.harness.contract.protocol import Protocol
+from vitruv.harness.contract.settings import MethodInfo, Options, Study
+from vitruv.harness.contract.trials import Case, Record, Result, Status, Trial
 
 __all__ = [
     "CROSSED",

@@ -13,13 +13,13 @@ from PIL import Image
 
 from vitruv.digest import digest, file_digest, short_digest
 from vitruv.errors import BadFileError, IncompleteError, SetupError, counted, listing, remedy
+from vitruv.formats.destinations import user_path, writing
 from vitruv.formats.files import entries, files_below
 from vitruv.formats.images import Pixels, fixed_decoder_settings
 from vitruv.formats.text import read_json, read_toml
 from vitruv.formats.writing import write_whole
-from vitruv.harness.folder import user_path, writing
-from vitruv.harness.settings import MethodInfo, flag
-from vitruv.harness.workers import Progress, no_progress
+from vitruv.harness.contract.settings import MethodInfo, flag
+from vitruv.harness.contract.workers import Progress, no_progress
 from vitruv.isolation.jobs import RECORDS, Job, plan_jobs
 from vitruv.isolation.options import OF_ONE_IMAGE, GenerateOptions
 from vitruv.models.extras import needing

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
 from vitruv.formats.validation import AnyCase, refusal
-from vitruv.harness.settings import Device, Flags
+from vitruv.harness.contract.settings import Device, Flags
 from vitruv.protocols.multihuman.options import Detector, Embedder
 
 OMNIGEN, IR = ("omnigen", "mh-omnigen"), ("ir-diffusion", "mh-ir-diffusion")

@@ -2,8 +2,8 @@
 
 from textwrap import indent
 
-from vitruv.harness.registry import AnyProtocol
-from vitruv.harness.settings import Options, flag
+from vitruv.harness.contract.registry import AnyProtocol
+from vitruv.harness.contract.settings import Options, flag
 from vitruv.report.grids import aligned, markdown
 
 

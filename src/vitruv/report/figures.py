@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from vitruv.harness.metric import RELEASED
-from vitruv.harness.run import Estimate, Figure, Run
+from vitruv.harness.contract.metric import RELEASED
+from vitruv.harness.storing.run import Estimate, Figure, Run
 from vitruv.stats.intervals import RUN_TO_RUN
 
 ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 from typing import NamedTuple, TypeVar
 
-from vitruv.harness.run import Estimate
+from vitruv.harness.storing.run import Estimate
 from vitruv.report.figures import DASH
 from vitruv.report.grids import one_line
 from vitruv.report.sheet import REPORTED, Cell, Sheet, legend

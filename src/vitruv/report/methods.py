@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from vitruv.errors import counted, in_words
-from vitruv.harness.comparison import Comparison
-from vitruv.harness.metric import RELEASED, ROOT
-from vitruv.harness.pairing import JACKKNIFE, SIGN_FLIP
-from vitruv.harness.run import Run
-from vitruv.harness.trials import Status
+from vitruv.harness.comparing.comparison import Comparison
+from vitruv.harness.comparing.pairing import JACKKNIFE, SIGN_FLIP
+from vitruv.harness.contract.metric import RELEASED, ROOT
+from vitruv.harness.contract.trials import Status
+from vitruv.harness.storing.run import Run
 from vitruv.stats import RESAMPLES, SEED
 from vitruv.stats.intervals import RUN_TO_RUN
 

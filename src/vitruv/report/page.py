@@ -18,13 +18,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vitruv.arrays import Floats
 from vitruv.digest import file_digest
 from vitruv.errors import BadFileError, SetupError
+from vitruv.formats.destinations import replacing, writing
 from vitruv.formats.images import read_image
-from vitruv.harness.comparison import Comparison
-from vitruv.harness.folder import load_previews, replacing, writing
+from vitruv.harness.comparing.comparison import Comparison
+from vitruv.harness.contract.trials import Status
 from vitruv.harness.panels import Panel, Picture, Restricted
-from vitruv.harness.previews import WHOLE_RUN, ranking_metrics, worst_first
-from vitruv.harness.run import Run
-from vitruv.harness.trials import Status
+from vitruv.harness.running.previews import WHOLE_RUN, ranking_metrics, worst_first
+from vitruv.harness.storing.folder import load_previews
+from vitruv.harness.storing.run import Run
 from vitruv.report.methods import methods_paragraph
 from vitruv.report.sheet import chosen_metrics, make_sheet
 from vitruv.report.tables import as_latex, differences_html, figures_html, heading

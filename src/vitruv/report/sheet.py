@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from string import ascii_lowercase
 
 from vitruv.errors import SetupError, counted, quoted, suggestion
-from vitruv.harness.comparison import Comparison, Difference
-from vitruv.harness.disclosure import Reported
-from vitruv.harness.metric import RELEASED
-from vitruv.harness.pairing import SIGN_FLIP
-from vitruv.harness.run import Estimate, Run
+from vitruv.harness.comparing.comparison import Comparison, Difference
+from vitruv.harness.comparing.disclosure import Reported
+from vitruv.harness.comparing.pairing import SIGN_FLIP
+from vitruv.harness.contract.metric import RELEASED
+from vitruv.harness.storing.run import Estimate, Run
 from vitruv.report.figures import DASH, caveats, denominator, is_headline, number, sentence, span
 
 TIERS = ("main", "secondary", "diagnostic")

@@ -9,9 +9,9 @@ from dataclasses import asdict, fields
 from html import escape
 from typing import Any, Literal
 
-from vitruv.harness.comparison import Comparison, Difference
-from vitruv.harness.folder import spreadsheet_text
-from vitruv.harness.run import FORMAT, Estimate
+from vitruv.harness.comparing.comparison import Comparison, Difference
+from vitruv.harness.storing.cases_csv import spreadsheet_text
+from vitruv.harness.storing.run import FORMAT, Estimate
 from vitruv.report.figures import ARROWS, DASH
 from vitruv.report.grids import aligned, html_table, markdown, markdown_text, one_line
 from vitruv.report.latex import latex_table

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from vitruv.errors import counted
-from vitruv.harness.folder import CASES
-from vitruv.harness.run import Run, TrialRow
-from vitruv.harness.trials import Status
+from vitruv.harness.contract.trials import Status
+from vitruv.harness.storing.folder import CASES
+from vitruv.harness.storing.run import Run, TrialRow
 from vitruv.report.figures import figure_table
 from vitruv.report.grids import aligned, html_table, one_line
 

@@ -13,11 +13,11 @@ from pydantic import Field
 
 from vitruv.digest import file_digest
 from vitruv.errors import SetupError, counted, listing, quoted, remedy
+from vitruv.formats.destinations import require_empty, writing
 from vitruv.formats.files import referenced
 from vitruv.formats.images import fixed_decoder_settings
 from vitruv.formats.tables import read_table
-from vitruv.harness.folder import require_empty, writing
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.multihuman.samples import AXES, METADATA
 from vitruv.testbench.faces import FACES, KEPT
 from vitruv.testbench.journal import ERROR

@@ -11,12 +11,12 @@ from pydantic import Field
 
 from vitruv.digest import file_digest
 from vitruv.errors import SetupError, counted, listing, remedy
+from vitruv.formats.destinations import require_empty
 from vitruv.formats.files import files_below, identifier
 from vitruv.formats.images import SUFFIXES, UNREAD_SUFFIXES, fixed_decoder_settings
 from vitruv.formats.tables import read_table
-from vitruv.harness.folder import require_empty
-from vitruv.harness.settings import Device
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.settings import Device
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.multihuman.options import Detector, Embedder, JudgeJobs
 from vitruv.testbench.journal import ERROR, JOURNAL
 from vitruv.testbench.legend import LEGEND, OWN_COLUMNS, UNLABELLED, Cell, Legend

@@ -18,10 +18,10 @@ from PIL import Image
 from pydantic import Field
 
 from vitruv.errors import IncompleteError, SetupError, counted, listing
+from vitruv.formats.destinations import require_empty
 from vitruv.formats.files import GIB
 from vitruv.formats.text import read_json
-from vitruv.harness.folder import require_empty
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.workers import Workers
 from vitruv.models.extras import needing
 from vitruv.protocols.multihuman.samples import METADATA
 from vitruv.testbench.outputs import save

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from vitruv.digest import short_digest
+from vitruv.formats.destinations import writing
 from vitruv.formats.json_lines import read_json_lines
-from vitruv.harness.folder import writing
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.workers import Workers
 
 JOURNAL = "journal.jsonl"
 ERROR = "error"

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from vitruv.digest import file_digest
 from vitruv.errors import SetupError
+from vitruv.formats.destinations import writing
 from vitruv.formats.writing import write_whole
-from vitruv.harness.folder import spreadsheet_text, writing
+from vitruv.harness.storing.cases_csv import spreadsheet_text
 
 
 def save(path: Path, content: bytes | str) -> None:

@@ -12,13 +12,14 @@ import numpy as np
 from pydantic import Field
 
 from vitruv.errors import SetupError, counted, listing, quoted
+from vitruv.formats.destinations import require_empty, writing
 from vitruv.formats.files import identifier
 from vitruv.formats.images import SUFFIXES, png_bytes
 from vitruv.formats.poses import Pose, read_poses
 from vitruv.formats.tables import column_key, read_table
 from vitruv.formats.text import read_json
-from vitruv.harness.folder import CASES, require_empty, writing
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.workers import Workers
+from vitruv.harness.storing.folder import CASES
 from vitruv.protocols.multihuman.prompts import read_prompts, tagged
 from vitruv.protocols.multihuman.samples import METADATA
 from vitruv.testbench.build import RECORD

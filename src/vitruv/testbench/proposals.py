@@ -12,8 +12,8 @@ from pydantic import Field, TypeAdapter, ValidationError, model_validator
 from vitruv.errors import IncompleteError, SetupError, counted
 from vitruv.formats.text import read_json
 from vitruv.formats.validation import refusal, validated
-from vitruv.harness.settings import Settings
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.settings import Settings
+from vitruv.harness.contract.workers import Workers
 from vitruv.testbench.outputs import save, save_json
 from vitruv.testbench.step import JudgedStep, Outcome
 from vitruv.testbench.templates import Templates

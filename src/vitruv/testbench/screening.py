@@ -16,7 +16,7 @@ from vitruv.arrays import Array
 from vitruv.errors import BadFileError, IncompleteError, quoted
 from vitruv.formats.files import storable
 from vitruv.formats.images import Pixels
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.workers import Workers
 from vitruv.models import weights
 from vitruv.models.extras import needing
 from vitruv.testbench.journal import ERROR, JOURNAL, Entry, Journal

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
-from vitruv.harness.settings import Flags
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.settings import Flags
+from vitruv.harness.contract.workers import Workers
 from vitruv.models.extras import needing
 from vitruv.protocols.multihuman.options import JudgeRetries, JudgeTimeout, JudgeUrl, require_whole_judge
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from vitruv.harness import POOLED, Average, Metric, coverage_metric, rate_metric
-from vitruv.harness.metric import Tier
+from vitruv.harness.contract.metric import Tier
 from vitruv.protocols.arctic.assets import HANDS
 from vitruv.protocols.arctic.clips import ENTITIES
 

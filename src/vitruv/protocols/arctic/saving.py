@@ -2,8 +2,8 @@
 
 from vitruv.errors import BadFileError
 from vitruv.formats.numpy_files import Loaded
-from vitruv.harness.protocol import Files
-from vitruv.harness.saving import require_names
+from vitruv.harness.contract.protocol import Files
+from vitruv.harness.running.saving import require_names
 from vitruv.protocols.arctic.assets import HANDS, SMPLX_VERTICES
 from vitruv.protocols.arctic.clips import OBJECT, checked, read_geometry, smplx_joints
 

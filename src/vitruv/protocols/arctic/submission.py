@@ -12,9 +12,9 @@ from vitruv.formats.archives import Folder, Zip, open_folder
 from vitruv.formats.files import storable
 from vitruv.geometry.rotations import is_rotation
 from vitruv.harness import Status
-from vitruv.harness.findings import Findings
-from vitruv.harness.run import TrialRow
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
+from vitruv.harness.storing.run import TrialRow
 from vitruv.protocols.arctic.assets import HANDS
 from vitruv.protocols.arctic.cases import CaseFolder, Name, find_cases
 from vitruv.protocols.arctic.clips import ENTITIES, Clip, fault_in, parameter_keys, parameter_shapes, read_parameters

@@ -6,8 +6,8 @@ from vitruv.errors import BadFileError
 from vitruv.formats.npz_keys import keyword, require_shape
 from vitruv.formats.numpy_files import Loaded
 from vitruv.harness import Status
-from vitruv.harness.protocol import Files
-from vitruv.harness.saving import require_names
+from vitruv.harness.contract.protocol import Files
+from vitruv.harness.running.saving import require_names
 from vitruv.protocols.articulated.d3d_metrics import JOINT_UNITS
 from vitruv.protocols.articulated.d3d_predictions import PLAIN_KEYS, plain_prediction
 

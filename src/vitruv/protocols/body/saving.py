@@ -3,8 +3,8 @@
 from vitruv.errors import BadFileError
 from vitruv.formats.npz_keys import require_shape
 from vitruv.formats.numpy_files import Loaded
-from vitruv.harness.protocol import Files
-from vitruv.harness.saving import require_names
+from vitruv.harness.contract.protocol import Files
+from vitruv.harness.running.saving import require_names
 from vitruv.protocols.body.clips import OWN_WORLD, read_clip, read_frame_ids, read_outline
 from vitruv.protocols.body.truth import SPACES
 

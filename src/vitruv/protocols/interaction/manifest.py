@@ -12,7 +12,7 @@ from vitruv.formats.symmetries import Symmetries
 from vitruv.formats.text import read_json
 from vitruv.formats.urdf import GltfUp
 from vitruv.formats.validation import AnyCase, complaints
-from vitruv.harness.settings import Settings
+from vitruv.harness.contract.settings import Settings
 
 Name = Annotated[str, AfterValidator(identifier)]
 Metres = Annotated[FiniteFloat, Field(ge=0)]

@@ -3,8 +3,8 @@
 from vitruv.errors import BadFileError
 from vitruv.formats.npz_keys import read_flags, read_fps, require_shape
 from vitruv.formats.numpy_files import Loaded
-from vitruv.harness.protocol import Files
-from vitruv.harness.saving import require_names
+from vitruv.harness.contract.protocol import Files
+from vitruv.harness.running.saving import require_names
 from vitruv.models.smpl import ModelFolder, ParameterOutline
 from vitruv.protocols.interaction.assets import Motion
 from vitruv.protocols.interaction.humans import Human

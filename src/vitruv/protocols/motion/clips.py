@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from vitruv.arrays import Array
-from vitruv.harness.findings import Findings
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
 from vitruv.models.skeletons import SKELETONS
 from vitruv.protocols.motion import pair_features
 from vitruv.protocols.motion.pair_dataset import INTERHUMAN, LONGEST, Pairs, read_pairs

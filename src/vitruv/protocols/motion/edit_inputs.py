@@ -5,10 +5,10 @@ from dataclasses import asdict
 import numpy as np
 
 from vitruv.errors import SetupError, counted
+from vitruv.formats.destinations import writing
 from vitruv.formats.writing import write_json
-from vitruv.harness.findings import Findings
-from vitruv.harness.folder import writing
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.motion.edit_views import VIEWS
 from vitruv.protocols.motion.pair_dataset import INTEREDIT, read_pairs
 from vitruv.protocols.motion.run_inputs import RunInputs

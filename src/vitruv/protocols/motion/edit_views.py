@@ -10,8 +10,8 @@ from pydantic import Field
 
 from vitruv.digest import short_digest
 from vitruv.errors import BadFileError, listing, quoted, remedy
-from vitruv.harness.findings import Findings
-from vitruv.harness.settings import Settings
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.settings import Settings
 from vitruv.protocols.motion.pair_dataset import Pairs
 from vitruv.protocols.motion.pair_features import View
 from vitruv.protocols.motion.run_inputs import read_by_case

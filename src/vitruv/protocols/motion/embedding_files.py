@@ -19,7 +19,7 @@ from vitruv.harness import (
     Status,
     Trial,
 )
-from vitruv.harness.settings import flag
+from vitruv.harness.contract.settings import flag
 from vitruv.protocols.motion.runs import Embeddings, RunFiles, gallery_setting, valid_positions
 
 

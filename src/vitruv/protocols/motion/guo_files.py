@@ -16,7 +16,7 @@ from vitruv.formats.files import MIB, decoding
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.formats.pickles import read_pickle
 from vitruv.formats.text import read_text
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 from vitruv.protocols.motion.solo_features import CONTACTS, DATASETS
 
 RELEASED = {263: ("a033a9b44e07", "cdf9240f021d"), 251: ("629dbb549619", "c86864d0d360")}

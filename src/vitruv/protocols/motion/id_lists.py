@@ -9,7 +9,7 @@ from typing import TypeVar
 from vitruv.errors import BadFileError, counted, listing
 from vitruv.formats.files import identifier, named
 from vitruv.formats.text import read_text
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 
 Kept = TypeVar("Kept")
 

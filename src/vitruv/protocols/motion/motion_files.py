@@ -17,8 +17,8 @@ from vitruv.errors import BadFileError, SetupError, listing, remedy
 from vitruv.formats.files import files_by_stem, named
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.harness import Case, Options, Record, Result, Status, Trial
+from vitruv.harness.contract.settings import Device
 from vitruv.harness.panels import MOST_FRAMES, Playback, Role, Track, thinned
-from vitruv.harness.settings import Device
 from vitruv.models.extras import needing
 from vitruv.protocols.motion.runs import Embeddings, RunFiles, valid_positions
 

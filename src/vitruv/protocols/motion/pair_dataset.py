@@ -13,8 +13,8 @@ from vitruv.errors import BadFileError
 from vitruv.formats.files import files_by_stem, identifier, named
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.formats.text import read_text
-from vitruv.harness.findings import Findings
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.motion.id_lists import kept_cases, list_path, read_list, read_test_ids
 from vitruv.protocols.motion.pair_features import Build, View, build_of, pair_features
 

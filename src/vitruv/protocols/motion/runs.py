@@ -23,7 +23,7 @@ from vitruv.harness import (
     Trial,
     coverage_metric,
 )
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 
 if TYPE_CHECKING:
     from vitruv.protocols.motion.protocol import MotionProtocol

@@ -3,8 +3,8 @@
 from vitruv.arrays import Array
 from vitruv.errors import BadFileError
 from vitruv.formats.numpy_files import Loaded
-from vitruv.harness.protocol import Files
-from vitruv.harness.saving import require_names
+from vitruv.harness.contract.protocol import Files
+from vitruv.harness.running.saving import require_names
 from vitruv.protocols.motion.motion_files import is_joints
 from vitruv.protocols.motion.pair_features import View, predicted_features
 from vitruv.protocols.motion.solo_features import DATASETS

@@ -15,8 +15,8 @@ from vitruv.errors import BadFileError
 from vitruv.formats.files import files_by_stem, named
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.formats.text import read_text
-from vitruv.harness.findings import Findings
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.motion import solo_features
 from vitruv.protocols.motion.clips import Caption, Clip, Crop
 from vitruv.protocols.motion.id_lists import kept_cases, read_test_ids

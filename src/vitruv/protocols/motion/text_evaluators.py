@@ -9,7 +9,7 @@ import numpy as np
 from vitruv.arrays import Array
 from vitruv.digest import digest
 from vitruv.errors import BadFileError
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 from vitruv.models.guo import GuoEncoder
 from vitruv.models.interclip import InterClip, clip_tokenizer
 from vitruv.models.torch_runtime import Runtime

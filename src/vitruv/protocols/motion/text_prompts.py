@@ -11,11 +11,11 @@ from pydantic import Field
 from vitruv.arrays import Array
 from vitruv.digest import short_digest
 from vitruv.errors import BadFileError, SetupError, counted, listing, quoted, remedy
+from vitruv.formats.destinations import writing
 from vitruv.formats.files import named
 from vitruv.formats.writing import write_json
-from vitruv.harness.findings import Findings
-from vitruv.harness.folder import writing
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.motion.clips import Clip, Crop, PairClip, Prompt, read_pair_clips
 from vitruv.protocols.motion.edit_views import UNFAIR, GivenView
 from vitruv.protocols.motion.pair_dataset import INTERHUMAN

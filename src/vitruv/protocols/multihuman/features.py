@@ -17,7 +17,7 @@ from vitruv.formats.files import MIB, identifier, named
 from vitruv.formats.json_lines import read_json_lines
 from vitruv.formats.text import lower_keys, read_json
 from vitruv.harness import Case, Record, Result, Status, Trial
-from vitruv.harness.settings import flag
+from vitruv.harness.contract.settings import flag
 from vitruv.protocols.multihuman.evidence import Evidence, Features, Reply
 from vitruv.protocols.multihuman.samples import MOST_PEOPLE, Sample
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from vitruv.errors import counted, listing
 from vitruv.formats.files import entries, identifier
 from vitruv.formats.images import SUFFIXES, UNREAD_SUFFIXES
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 
 ID = "{id}"
 NUMBER = re.compile(r"[0-9]+")

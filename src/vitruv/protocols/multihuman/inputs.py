@@ -7,12 +7,12 @@ from pathlib import Path
 from pydantic import Field
 
 from vitruv.errors import SetupError, counted, listing
+from vitruv.formats.destinations import writing
 from vitruv.formats.files import within
 from vitruv.formats.writing import write_lines
 from vitruv.harness import Inputs
-from vitruv.harness.findings import Findings
-from vitruv.harness.folder import writing
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.workers import Workers
 from vitruv.protocols.multihuman.prompts import Prompt, read_prompts
 from vitruv.protocols.multihuman.samples import find_metadata, require_own_portraits
 

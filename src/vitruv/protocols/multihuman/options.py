@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from vitruv.formats.validation import refusal
 from vitruv.harness import Options
-from vitruv.harness.settings import Device
+from vitruv.harness.contract.settings import Device
 from vitruv.protocols.multihuman.file_names import Pattern
 
 

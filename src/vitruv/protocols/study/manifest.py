@@ -11,7 +11,7 @@ from vitruv.formats.files import named
 from vitruv.formats.tables import Table, read_table
 from vitruv.formats.validation import AnyCase
 from vitruv.harness import MACRO, MEAN, Average, Case, Status, Study, Trial
-from vitruv.harness.findings import Findings
+from vitruv.harness.contract.findings import Findings
 
 JOINT_TYPES = ("revolute", "prismatic")
 EXACT_NAMES = "Cases and seeds are compared as text, so `1`, `01` and `1.0` differ."

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from vitruv.errors import SetupError, quoted
 from vitruv.formats.tables import column_key
 from vitruv.harness import Case
-from vitruv.harness.settings import Settings
+from vitruv.harness.contract.settings import Settings
 from vitruv.protocols.study.manifest import ManifestStudy, read_manifest, scheduled_cases
 
 MOST_STEPS = 100_000_000

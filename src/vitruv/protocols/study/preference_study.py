@@ -9,7 +9,7 @@ from vitruv.errors import SetupError, quoted
 from vitruv.formats.files import identifier
 from vitruv.formats.tables import Table
 from vitruv.harness import Case, Study
-from vitruv.harness.settings import Settings
+from vitruv.harness.contract.settings import Settings
 from vitruv.protocols.study.manifest import Label
 
 TIE = "tie"

@@ -15,8 +15,8 @@ from vitruv.formats.npz_keys import keyword, read_array
 from vitruv.formats.numpy_files import Archive, Loaded, Npz
 from vitruv.formats.tables import column_key
 from vitruv.harness import Status
-from vitruv.harness.protocol import Files
-from vitruv.harness.saving import file_name
+from vitruv.harness.contract.protocol import Files
+from vitruv.harness.running.saving import file_name
 from vitruv.protocols.study.manifest import Key, give, spelled
 from vitruv.protocols.study.rollout_log import RolloutLog
 from vitruv.protocols.study.rollouts import Rollout

@@ -9,9 +9,9 @@ from vitruv.formats.files import identifier
 from vitruv.formats.tables import column_key
 from vitruv.formats.validation import AnyCase, refusal
 from vitruv.harness import Metric
-from vitruv.harness.metric import Kind, Tier
-from vitruv.harness.run import TrialRow
-from vitruv.harness.settings import Settings
+from vitruv.harness.contract.metric import Kind, Tier
+from vitruv.harness.contract.settings import Settings
+from vitruv.harness.storing.run import TrialRow
 from vitruv.protocols.study.manifest import Label, ManifestStudy
 from vitruv.stats.tests import Direction
 

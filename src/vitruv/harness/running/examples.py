@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from vitruv.errors import SetupError
-from vitruv.harness.folder import require_empty, writing
-from vitruv.harness.registry import AnyProtocol
+from vitruv.formats.destinations import require_empty, writing
+from vitruv.harness.contract.registry import AnyProtocol
 
 MOST_CASES = 100_000
 LABEL = "SYNTHETIC.txt"

@@ -12,10 +12,10 @@ import numpy as np
 
 from vitruv import stats
 from vitruv.errors import SetupError
-from vitruv.harness.disclosure import Reported, corruption_levels, privileges, require_alike, row_names
-from vitruv.harness.pairing import Design, Pairing
-from vitruv.harness.run import Estimate, Run
-from vitruv.harness.workers import usable_cores
+from vitruv.harness.comparing.disclosure import Reported, corruption_levels, privileges, require_alike, row_names
+from vitruv.harness.comparing.pairing import Design, Pairing
+from vitruv.harness.contract.workers import usable_cores
+from vitruv.harness.storing.run import Estimate, Run
 from vitruv.stats.clusters import ranks
 from vitruv.stats.tests import ALPHA, least_p, sign_flip_tests
 

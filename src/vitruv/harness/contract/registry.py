@@ -5,7 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from vitruv.errors import SetupError, quoted, suggestion
-from vitruv.harness.protocol import Protocol
+from vitruv.harness.contract.protocol import Protocol
 
 GROUP = "vitruv.protocols"
 

@@ -18,10 +18,8 @@ from pydantic import (
 )
 
 from vitruv.errors import SetupError
+from vitruv.formats.destinations import EMPTY_PATH
 from vitruv.formats.validation import AnyCase, complaints
-
-# An unset shell variable would otherwise mean the working folder.
-EMPTY_PATH = "the path is empty"
 
 
 def flag(option: str) -> str:

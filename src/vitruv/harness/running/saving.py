@@ -11,11 +11,11 @@ import numpy as np
 
 from vitruv.arrays import Array, as_array
 from vitruv.errors import BadFileError, SetupError, quoted, suggestion
+from vitruv.formats.destinations import writing
 from vitruv.formats.files import identifier
 from vitruv.formats.numpy_files import Archive, Loaded, as_text
 from vitruv.formats.writing import partial_beside
-from vitruv.harness.folder import writing
-from vitruv.harness.protocol import Files, Protocol
+from vitruv.harness.contract.protocol import Files, Protocol
 
 
 def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Mapping[str, Any], replace: bool) -> None:

@@ -14,14 +14,14 @@ from vitruv.cache import VARIABLE, Cache
 from vitruv.errors import BadFileError, SetupError, counted, listing, remedy
 from vitruv.formats.files import files_by_stem
 from vitruv.formats.numpy_files import Loaded
-from vitruv.harness.findings import Findings
-from vitruv.harness.inputs import Inputs
-from vitruv.harness.metric import RELEASED, FromMeans, Metric
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.inputs import Inputs
+from vitruv.harness.contract.metric import RELEASED, FromMeans, Metric
+from vitruv.harness.contract.settings import MethodInfo, Options, Study
+from vitruv.harness.contract.trials import Case, Record, Result, Status, Trial, Truth
+from vitruv.harness.contract.workers import Workers
 from vitruv.harness.panels import Panel
-from vitruv.harness.run import TrialRow
-from vitruv.harness.settings import MethodInfo, Options, Study
-from vitruv.harness.trials import Case, Record, Result, Status, Trial, Truth
-from vitruv.harness.workers import Workers
+from vitruv.harness.storing.run import TrialRow
 
 OwnOptions = TypeVar("OwnOptions", bound=Options)
 Source = TypeVar("Source")

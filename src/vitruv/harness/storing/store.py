@@ -14,8 +14,8 @@ import numpy as np
 
 from vitruv.arrays import Floats
 from vitruv.errors import IncompleteError, SetupError
-from vitruv.harness.run import FORMAT, Column, Run, Summary, TrialRow
-from vitruv.harness.trials import Record, Status
+from vitruv.harness.contract.trials import Record, Status
+from vitruv.harness.storing.run import FORMAT, Column, Run, Summary, TrialRow
 
 APPLICATION_ID = int.from_bytes(b"vitr")
 SECONDS_BETWEEN_COMMITS = 1.0

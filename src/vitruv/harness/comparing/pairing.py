@@ -6,8 +6,8 @@ import numpy as np
 
 from vitruv import stats
 from vitruv.arrays import Bools, Floats, Ints
-from vitruv.harness.metric import CROSSED, ROOT
-from vitruv.harness.run import Run
+from vitruv.harness.contract.metric import CROSSED, ROOT
+from vitruv.harness.storing.run import Run
 from vitruv.stats import tests
 
 SIGN_FLIP = "cluster sign flip"

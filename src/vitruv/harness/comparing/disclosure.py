@@ -10,8 +10,8 @@ from pydantic import Field, FiniteFloat, StringConstraints
 
 from vitruv.errors import SetupError, listing, quoted, remedy, suggestion
 from vitruv.formats.text import read_toml
-from vitruv.harness.run import Run
-from vitruv.harness.settings import Provenance, Settings
+from vitruv.harness.contract.settings import Provenance, Settings
+from vitruv.harness.storing.run import Run
 
 FIELDS = {
     "v": "the protocol's version",

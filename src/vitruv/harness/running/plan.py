@@ -15,13 +15,13 @@ from vitruv.errors import SetupError, listing, quoted, remedy
 from vitruv.formats.files import entries, named
 from vitruv.formats.tables import read_table
 from vitruv.formats.text import read_toml
-from vitruv.harness.declarations import apply_declarations
-from vitruv.harness.findings import Findings
-from vitruv.harness.metric import Metric
-from vitruv.harness.registry import AnyProtocol
-from vitruv.harness.settings import MethodInfo, Options, Study, flag, given_paths
-from vitruv.harness.trials import Case, Trial
-from vitruv.harness.workers import Progress, Workers, usable_cores
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.metric import Metric
+from vitruv.harness.contract.registry import AnyProtocol
+from vitruv.harness.contract.settings import MethodInfo, Options, Study, flag, given_paths
+from vitruv.harness.contract.trials import Case, Trial
+from vitruv.harness.contract.workers import Progress, Workers, usable_cores
+from vitruv.harness.running.declarations import apply_declarations
 from vitruv.stats import RESAMPLES, SEED
 
 LIGHT_BATCH = 1024

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from vitruv.digest import digest
-from vitruv.harness.plan import Plan
-from vitruv.harness.store import Store
-from vitruv.harness.trials import Record, Result, Status, Trial
+from vitruv.harness.contract.trials import Record, Result, Status, Trial
+from vitruv.harness.running.plan import Plan
+from vitruv.harness.storing.store import Store
 from vitruv.version import __version__
 
 Extract = Callable[[Sequence[Trial[Any]]], Sequence[Record]]

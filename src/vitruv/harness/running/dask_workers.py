@@ -17,12 +17,12 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from vitruv.errors import IncompleteError, SetupError, listing
-from vitruv.harness.extraction import Outcome, Task, extract_changed
-from vitruv.harness.findings import Findings
-from vitruv.harness.plan import Plan, make_plan
-from vitruv.harness.registry import AnyProtocol
-from vitruv.harness.settings import Options
-from vitruv.harness.workers import no_progress
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.registry import AnyProtocol
+from vitruv.harness.contract.settings import Options
+from vitruv.harness.contract.workers import no_progress
+from vitruv.harness.running.extraction import Outcome, Task, extract_changed
+from vitruv.harness.running.plan import Plan, make_plan
 from vitruv.models.extras import needing
 from vitruv.version import __version__
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitruv.arrays import Floats, Ints
-from vitruv.harness.metric import ROOT, Kind, Tier
-from vitruv.harness.trials import Status
+from vitruv.harness.contract.metric import ROOT, Kind, Tier
+from vitruv.harness.contract.trials import Status
 from vitruv.stats import Interval, case_means
 from vitruv.stats.tests import Direction
 

@@ -13,21 +13,22 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from vitruv.errors import SetupError, listing, remedy
+from vitruv.formats.destinations import require_empty, user_path
 from vitruv.formats.files import identifier, storable
-from vitruv.harness.cluster import connected, on_cluster
-from vitruv.harness.extraction import extract_all
-from vitruv.harness.findings import Findings
-from vitruv.harness.folder import discard_damaged, require_empty, require_usable, save_run, user_path, writing_run
-from vitruv.harness.inputs import Inputs
-from vitruv.harness.plan import Plan, make_plan, parse_options
-from vitruv.harness.previews import make_previews
-from vitruv.harness.reduction import Reduction
-from vitruv.harness.registry import AnyProtocol
-from vitruv.harness.run import Estimate, Run, TrialRow
-from vitruv.harness.settings import Options, given_paths
-from vitruv.harness.store import DamagedError
-from vitruv.harness.trials import Result, Status
-from vitruv.harness.workers import Progress, Workers, usable_cores
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.inputs import Inputs
+from vitruv.harness.contract.registry import AnyProtocol
+from vitruv.harness.contract.settings import Options, given_paths
+from vitruv.harness.contract.trials import Result, Status
+from vitruv.harness.contract.workers import Progress, Workers, usable_cores
+from vitruv.harness.running.dask_workers import connected, on_cluster
+from vitruv.harness.running.extraction import extract_all
+from vitruv.harness.running.plan import Plan, make_plan, parse_options
+from vitruv.harness.running.previews import make_previews
+from vitruv.harness.running.reduction import Reduction
+from vitruv.harness.storing.folder import discard_damaged, require_usable, save_run, writing_run
+from vitruv.harness.storing.run import Estimate, Run, TrialRow
+from vitruv.harness.storing.store import DamagedError
 from vitruv.version import __version__
 
 

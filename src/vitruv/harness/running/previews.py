@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from vitruv.arrays import Ints
+from vitruv.harness.contract.trials import Result, Status
 from vitruv.harness.panels import Panel, thinned
-from vitruv.harness.plan import Plan
-from vitruv.harness.run import Run
-from vitruv.harness.trials import Result, Status
+from vitruv.harness.running.plan import Plan
+from vitruv.harness.storing.run import Run
 
 WORST_OVERALL, WORST_OF_OTHERS, SPREAD = 8, 4, 4
 WHOLE_RUN = ""

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vitruv.harness.findings import Findings
-from vitruv.harness.settings import Flags
-from vitruv.harness.workers import Workers
+from vitruv.harness.contract.findings import Findings
+from vitruv.harness.contract.settings import Flags
+from vitruv.harness.contract.workers import Workers
 
 
 class Inputs(Flags, ABC):

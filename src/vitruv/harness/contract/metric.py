@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from vitruv.arrays import Floats
-from vitruv.harness.trials import Case, Result
+from vitruv.harness.contract.trials import Case, Result
 from vitruv.stats.tests import Direction
 
 Kind = Literal["error", "rate", "score"]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from vitruv.errors import listing, quoted, suggestion
-from vitruv.harness.metric import RELEASED, Metric
-from vitruv.harness.registry import AnyProtocol
+from vitruv.harness.contract.metric import RELEASED, Metric
+from vitruv.harness.contract.registry import AnyProtocol
 
 
 def apply_declarations(protocol: AnyProtocol, metrics: Sequence[Metric], *, has_study: bool) -> list[Metric]:

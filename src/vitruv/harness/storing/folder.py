@@ -1,42 +1,27 @@
 """A run folder: `summary.json`, `cases.csv` and the store."""
 
-import csv
-import errno
 import json
-import math
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from vitruv.arrays import Floats
-from vitruv.errors import BadFileError, IncompleteError, SetupError, listing, remedy
+from vitruv.errors import SetupError, remedy
+from vitruv.formats.destinations import replacing, require_empty, writing
 from vitruv.formats.files import decoding, entries
-from vitruv.formats.tables import parse_number
 from vitruv.formats.text import read_json
-from vitruv.harness.metric import ROOT
 from vitruv.harness.panels import Panel
-from vitruv.harness.run import FORMAT, Run, Summary, TrialRow
-from vitruv.harness.settings import EMPTY_PATH
-from vitruv.harness.store import Store, damaged, has_our_header, open_store
+from vitruv.harness.storing.cases_csv import write_cases
+from vitruv.harness.storing.run import FORMAT, Run, Summary
+from vitruv.harness.storing.store import Store, damaged, has_our_header, open_store
 
 SUMMARY, CASES, STORE = "summary.json", "cases.csv", "store.sqlite"
-ROWS_AT_ONCE = 4096
 OUT_ADVICE = "--out names a new or empty folder, or a run to continue."
-
-
-def user_path(given: str | os.PathLike[str]) -> Path:
-    """A folder as it was typed. A shell leaves the tilde of `--out=~/runs` alone."""
-    if given == "":
-        raise SetupError(f"A folder is needed, but {EMPTY_PATH}. Use `.` for the working folder.")
-    path = Path(os.path.expanduser(given))
-    # `new/..` looks absent until `new` is made, and then names a folder that nobody has checked.
-    return Path(os.path.realpath(path)) if ".." in path.parts and not os.path.exists(path) else path
 
 
 def require_usable(folder: Path, inputs: Iterable[Path]) -> None:
@@ -48,12 +33,6 @@ def require_usable(folder: Path, inputs: Iterable[Path]) -> None:
             )
     if not os.path.isfile(folder / STORE):
         require_empty(folder, OUT_ADVICE)
-
-
-def require_empty(folder: Path, advice: str, but: Container[str] = ()) -> None:
-    with remedy(advice):
-        if os.path.lexists(folder) and (names := [entry.name for entry in entries(folder) if entry.name not in but]):
-            raise BadFileError(folder, f"it already holds {listing(names)}")
 
 
 @contextmanager
@@ -96,17 +75,6 @@ def _remove(folder: Path, patterns: Iterable[str]) -> None:
             path.unlink(missing_ok=True)
 
 
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        problem = f"{error.filename or folder} could not be written: {error.strerror}."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
-            raise IncompleteError(problem) from None
-        raise SetupError(f"{problem} Use another folder.") from None
-
-
 def save_run(
     run: Run,
     folder: Path,
@@ -120,7 +88,7 @@ def save_run(
         with replacing(folder / name) as file:
             file.writelines(f"{line}\n" for line in lines)
     with replacing(folder / CASES) as file:
-        _write_cases(run, file)
+        write_cases(run, file)
     with replacing(folder / SUMMARY) as file:
         summary = Summary(**{field.name: getattr(run, field.name) for field in fields(Summary)})
         file.write(json.dumps(asdict(summary), indent=1, ensure_ascii=False, allow_nan=False) + "\n")
@@ -133,40 +101,6 @@ def _panels_json(panels: Sequence[Panel]) -> bytes:
         return value.tolist() if isinstance(value, np.generic | np.ndarray) else vars(value)
 
     return json.dumps(panels, default=plain, separators=(",", ":")).encode()
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    partial = path.with_name(f".{path.name}.partial")
-    with writing(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            yield file
-        partial.replace(path)
-
-
-def _write_cases(run: Run, file: TextIO) -> None:
-    numbers = [
-        np.sqrt(column.values) if run.metrics[name].reducer.startswith(ROOT) else column.values
-        for name, column in run.columns.items()
-    ]
-    writer = csv.writer(file)
-    writer.writerow(map(spreadsheet_text, [*TrialRow._fields, *run.columns]))
-    for start in range(0, len(run.trials), ROWS_AT_ONCE):
-        block = slice(start, start + ROWS_AT_ONCE)
-        texts = (map(spreadsheet_text, cells) for cells in zip(*run.trials[block], strict=True))
-        writer.writerows(zip(*texts, *(_cells(column[block]) for column in numbers), strict=True))
-
-
-def _cells(numbers: Floats) -> list[str]:
-    """Spelling a number is slow, and most columns repeat a few."""
-    distinct, places = np.unique(numbers + 0.0, return_inverse=True)
-    return np.array(["" if math.isnan(n) else repr(n) for n in distinct.tolist()], object)[places].tolist()  # type: ignore[no-any-return]
-
-
-def spreadsheet_text(text: str) -> str:
-    """A cell that a spreadsheet shows as it is, where it would otherwise run it as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) and math.isnan(parse_number(text)) else text
 
 
 def load_run(folder: Path) -> Run:

@@ -11,9 +11,9 @@ import numpy as np
 from vitruv import stats
 from vitruv.arrays import Bools, Floats, Ints, as_floats
 from vitruv.errors import listing
-from vitruv.harness.metric import ROOT, Average, FromCases, FromMeans, Metric, PerRun
-from vitruv.harness.run import Column, Estimate, Figure
-from vitruv.harness.trials import Case, Result, Status
+from vitruv.harness.contract.metric import ROOT, Average, FromCases, FromMeans, Metric, PerRun
+from vitruv.harness.contract.trials import Case, Result, Status
+from vitruv.harness.storing.run import Column, Estimate, Figure
 from vitruv.stats.clusters import codes, ranks
 
 

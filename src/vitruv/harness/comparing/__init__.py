@@ -1,0 +1,1 @@
+"""Runs of one signature, tested against each other."""

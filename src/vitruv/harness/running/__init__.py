@@ -1,0 +1,1 @@
+"""Running a protocol: schedule, read, score, reduce."""

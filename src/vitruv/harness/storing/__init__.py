@@ -1,0 +1,1 @@
+"""A finished run, and the folder that keeps it."""
