@@ -18,6 +18,8 @@ from vitruv.errors import BadFileError, IncompleteError, SetupError
 MIB = 1 << 20
 GIB = 1 << 30
 MOST_EMPTY_ROWS = 1 << 24
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+LFS_POINTER_SIZES = range(100, 1024)
 
 # Failures of the machine rather than of the file.
 PASSING_FAULTS = (errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE, errno.ETIMEDOUT)
@@ -59,6 +61,11 @@ def require_file(path: Path, limit: int | None = None) -> None:
         raise BadFileError(path, "not a regular file")
     if not status.st_size:
         raise BadFileError(path, "the file is empty")
+    if status.st_size in LFS_POINTER_SIZES:
+        with decoding(path, "readable"):
+            is_pointer = path.read_bytes().startswith(LFS_POINTER)
+        if is_pointer:
+            raise BadFileError(path, "it is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`")
     if limit is not None:
         require_size(path, "the file", status.st_size, limit)
 
