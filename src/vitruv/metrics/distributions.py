@@ -84,7 +84,12 @@ def diversity(embeddings: ArrayLike) -> float:
     rows, _ = embedding_sets(embeddings, embeddings)
     if len(rows) < 2 or not all_finite(rows):
         return math.nan
-    total = 0.0
+    return float(summed_distances(rows).sum() / (len(rows) * (len(rows) - 1)))
+
+
+def summed_distances(rows: Array) -> Floats:
+    """The sum of each row's distances to all the others: (N, D) -> (N)."""
+    totals = np.zeros(len(rows))
     for first in range(0, len(rows), ROWS_HELD):
         held = _lifted(rows[first : first + ROWS_HELD], rows[0])
         for start in range(0, first + len(held), ROWS_AT_ONCE):
@@ -100,8 +105,11 @@ def diversity(embeddings: ArrayLike) -> float:
                 gaps = block @ held[other - first :][:ROWS_AT_ONCE].T
                 if other == start:
                     np.fill_diagonal(gaps, 0)
-                total += np.sqrt(np.maximum(gaps, 0, out=gaps), out=gaps).sum() * (1 + (other != start))
-    return float(total / (len(rows) * (len(rows) - 1)))
+                np.sqrt(np.maximum(gaps, 0, out=gaps), out=gaps)
+                totals[start : start + len(gaps)] += gaps.sum(axis=1)
+                if other != start:
+                    totals[other : other + gaps.shape[1]] += gaps.sum(axis=0)
+    return totals
 
 
 def _lifted(rows: Array, origin: Array) -> Floats:
