@@ -4,6 +4,7 @@
 other, and `vitruv.metrics` holds the formulas as plain functions.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,12 @@ from vitruv.version import __version__
 if TYPE_CHECKING:
     from vitruv import geometry, isolation, metrics, stats
     from vitruv.api import Comparison, Run, check, compare, load, prepare, save, score
+
+# onnxruntime, the hub's client (with diffusers and transformers) and datasets report their use to their makers unless
+# these are set when they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 
 __all__ = [
     "Comparison",

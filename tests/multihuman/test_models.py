@@ -1,4 +1,7 @@
 import hashlib
+import json
+import os
+import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
@@ -17,7 +20,8 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("open_clip")
 pytest.importorskip("onnxruntime")
 
-from vitruv.models.face_embedder import FaceEmbedder, crop_face  # noqa: E402
+from vitruv.models.face_crops import align_face, alignment, crop_face  # noqa: E402
+from vitruv.models.face_embedder import FaceEmbedder  # noqa: E402
 from vitruv.models.hps import Hps, transform  # noqa: E402
 from vitruv.models.retinaface import RetinaFace  # noqa: E402
 from vitruv.models.torch_runtime import Runtime  # noqa: E402
@@ -54,6 +58,35 @@ def test_faces_crops_and_embeddings_are_the_official_ones(shared, runtime, name,
     assert not embeddings[-1].any()
 
 
+@pytest.mark.parametrize("name", PHOTOS)
+def test_aligned_crops_and_embeddings_are_insightfaces(shared, name):
+    v = {key.removeprefix(f"{name}_"): array for key, array in np.load(shared / "../identity/alignment.npz").items()}
+    pixels = read_image(shared / "photos" / f"{name}.jpg")
+
+    crops = [align_face(pixels, landmarks) for landmarks in v["landmarks"]]
+
+    assert_allclose([alignment(landmarks) for landmarks in v["landmarks"]], v["matrices"], atol=1e-3, rtol=0)
+    assert_allclose(np.array(crops, int), v["crops"], atol=1, rtol=0)
+    models = {"embeddings": "models/mobilefacenet_fp16.onnx", "embeddings_tiny_raw": "../identity/models/tiny_raw.onnx"}
+    for key, model in models.items():
+        embeddings = FaceEmbedder(shared / model).embed_aligned(crops)
+        assert metrics.cosine_similarity(embeddings, v[key]).diagonal().min() > 0.999
+
+
+def test_an_embedders_input_range_is_guessed_as_insightface_does(shared):
+    expected = json.loads((folder := shared / "../identity/models").joinpath("inputs.json").read_text())
+
+    assert {name: FaceEmbedder(folder / name).scaling for name in expected} == expected
+
+
+def test_importing_vitruv_turns_off_the_telemetry_of_its_libraries():
+    code = "import vitruv, os, huggingface_hub.constants as hub; "
+    code += "print(os.environ['ORT_DISABLE_TELEMETRY'], hub.HF_HUB_DISABLE_TELEMETRY)"
+    plain = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+
+    assert subprocess.check_output([sys.executable, "-c", code], env=plain, text=True).split() == ["1", "True"]
+
+
 def test_a_crop_is_resized_as_torch_does_it():
     for size in range(1, 700):
         pixels = np.broadcast_to(np.arange(size)[:, None, None], (size, 1, 3))
@@ -73,9 +106,12 @@ def test_an_embedder_may_have_any_batch_size(tmp_path, batch, declared):
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     colours = np.random.default_rng(0).integers(256, size=(11, 3), dtype=np.uint8)
 
-    found = FaceEmbedder(tmp_path / "model.onnx").embed([np.tile(colour, (112, 112, 1)) for colour in colours])
+    crops = [np.tile(colour, (112, 112, 1)) for colour in colours]
+    embedder = FaceEmbedder(tmp_path / "model.onnx", scaling="imagenet-bgr")
 
-    assert_allclose(found, colours / 255, atol=1e-4)
+    assert_allclose(embedder.embed(crops), colours / 255, atol=1e-4)
+    standardised = (colours / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    assert_allclose(embedder.embed_aligned(crops), standardised[:, ::-1], atol=1e-3)
 
 
 def test_an_embedder_that_only_claims_any_batch_size_is_refused_when_it_is_loaded(tmp_path):
@@ -127,13 +163,20 @@ def test_without_the_hubs_client_a_download_names_the_install_command(monkeypatc
 
 def test_weights_are_downloaded_once_with_their_licence(server, capsys):
     server.script = lambda request: (200, {}, b"weights")
-    source = replace(weights.DETECTOR, url=server.url)
+    source = replace(weights.DETECTOR, url=server.url, sha256=hashlib.sha256(b"weights").hexdigest())
 
     first, second = source.get(None), source.get(None)
 
     assert (first, len(server.requests)) == (second, 1)
     assert first.sha256 == hashlib.sha256(b"weights").hexdigest()
     assert capsys.readouterr().err.count("Licence: MIT") == 1
+
+
+def test_a_download_with_another_checksum_is_refused(server):
+    server.script = lambda request: (200, {}, b"other weights")
+
+    with pytest.raises(vitruv.SetupError, match="not the official face detector"):
+        replace(weights.DETECTOR, url=server.url).get(None)
 
 
 def test_a_download_that_is_cut_short_is_not_kept(server, cache):
@@ -146,12 +189,13 @@ def test_a_download_that_is_cut_short_is_not_kept(server, cache):
 
 
 def test_each_model_that_cannot_be_had_is_named_before_any_work(photos, server, monkeypatch, tmp_path):
-    def offline(*_):
+    def offline(*_, revision):
+        assert len(revision) == 40
         raise ConnectionError("no route")
 
     server.script = lambda request: (404, {}, b"")
     monkeypatch.setattr(weights, "DETECTOR", replace(weights.DETECTOR, url=server.url))
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, revision: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
 
     with pytest.raises(vitruv.SetupError) as caught:

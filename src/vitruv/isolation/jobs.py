@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vitruv.arrays import Bools
+from vitruv.bench import Prompt, find_metadata, read_prompts, require_own_portraits, tagged
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, SetupError, counted, listing, quoted
 from vitruv.formats.files import within
@@ -14,8 +15,6 @@ from vitruv.formats.images import read_image
 from vitruv.formats.poses import Pose, read_poses
 from vitruv.isolation.options import GenerateOptions
 from vitruv.isolation.regions import pixel_masks
-from vitruv.protocols.multihuman.prompts import Prompt, read_prompts, tagged
-from vitruv.protocols.multihuman.samples import find_metadata, require_own_portraits
 
 RECORDS, REGIONS, PORTRAITS = "records", "regions", "portraits"
 TRAITS = (

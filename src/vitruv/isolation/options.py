@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
+from vitruv.bench import Detector, Embedder
 from vitruv.formats.validation import AnyCase, refusal
 from vitruv.harness.contract.settings import Device, Flags
-from vitruv.protocols.multihuman.options import Detector, Embedder
 
 OMNIGEN, IR = ("omnigen", "mh-omnigen"), ("ir-diffusion", "mh-ir-diffusion")
 TASKS = {"mh-omnigen": (1, 2), "omnigen": (1, 2), "mh-ir-diffusion": (3,), "ir-diffusion": (3,), "text-to-image": (4,)}

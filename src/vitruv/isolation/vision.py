@@ -13,7 +13,8 @@ from vitruv.isolation.options import FINDER, SEGMENTER
 from vitruv.isolation.regions import Detect, Segment
 from vitruv.isolation.subjects import Embed, Find
 from vitruv.models import weights
-from vitruv.models.face_embedder import FaceEmbedder, crop_face
+from vitruv.models.face_crops import crop_face
+from vitruv.models.face_embedder import FaceEmbedder
 from vitruv.models.retinaface import RetinaFace
 from vitruv.models.torch_runtime import Runtime
 
@@ -45,7 +46,7 @@ class Vision:
 
     @cached_property
     def embed(self) -> Embed:
-        model = FaceEmbedder(weights.EMBEDDER.get(self._embedder).path, self.runtime.gpu)
+        model = FaceEmbedder(weights.EMBEDDER.get(self._embedder).path, self.runtime)
 
         def embed(pixels: Pixels, boxes: Array) -> Array:
             return model.embed([crop_face(pixels, box) for box in boxes])

@@ -14,7 +14,7 @@ from vitruv.arrays import Array, all_finite
 from vitruv.errors import BadFileError
 from vitruv.formats.files import decoding
 from vitruv.formats.images import Pixels
-from vitruv.models.torch_runtime import Runtime, read_state_dict
+from vitruv.models.torch_runtime import Runtime, device_faults, read_state_dict
 
 SIDE = 224
 MEAN = (0.48145466, 0.4578275, 0.40821073)
@@ -40,7 +40,7 @@ class Hps:
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self._path, self._runtime = path, runtime
         state = read_state_dict(path)
-        with decoding(path, "an HPS v2 checkpoint, whose state dict has OpenCLIP's names"):
+        with decoding(path, "an HPS v2 checkpoint, whose state dict has OpenCLIP's names"), device_faults():
             shape = _architecture(state)
             with torch.device("meta"):  # random initial weights would take longer than loading the real ones
                 self._clip = open_clip.CLIP(**shape)

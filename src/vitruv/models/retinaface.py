@@ -1,17 +1,19 @@
-"""RetinaFace with a MobileNet-0.25 body, at the image's own resolution."""
+"""RetinaFace with a MobileNet-0.25 body."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
 from vitruv.arrays import Array
 from vitruv.formats.files import decoding
 from vitruv.formats.images import Pixels
-from vitruv.models.torch_runtime import Runtime, read_state_dict
+from vitruv.models.torch_runtime import Runtime, device_faults, read_state_dict
 
 # These are the means of B, G and R, taken from R, G and B. The published numbers rest on that mismatch.
 MEANS = (104.0, 117.0, 123.0)
@@ -22,6 +24,8 @@ ANCHOR_SIDES = {8: (16, 32), 16: (64, 128), 32: (256, 512)}
 SSH_LAYERS = ("conv3X3", "conv5X5_1", "conv5X5_2", "conv7X7_2", "conv7x7_3")
 LEAST_SCORE, MOST_OVERLAP = 0.8, 0.4
 MOST_CANDIDATES, MOST_FACES = 5000, 750
+PORTRAIT_SIDE, SCENE_SIDE = 640, 1024
+"""For `find`: in a photo of one face, and in any other image."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class _Layer:
 class RetinaFace:
     def __init__(self, path: Path, runtime: Runtime) -> None:
         self._runtime = runtime
-        state = {name: tensor.to(runtime.device) for name, tensor in read_state_dict(path).items()}
+        state = read_state_dict(path)
 
         def layer(prefix: str, at: int = 0) -> _Layer:
             gain, shift, mean, variance = (
@@ -66,7 +70,10 @@ class RetinaFace:
         def head(kind: str, level: int) -> tuple[Tensor, Tensor]:
             return state[f"{kind}Head.{level}.conv1x1.weight"].flatten(1), state[f"{kind}Head.{level}.conv1x1.bias"]
 
-        with decoding(path, "RetinaFace's MobileNet-0.25 weights"):
+        with decoding(path, "RetinaFace's MobileNet-0.25 weights"), device_faults():
+            if not all(tensor.isfinite().all() for tensor in state.values()):
+                raise ValueError("a weight is not finite")
+            state = {name: tensor.to(runtime.device) for name, tensor in state.items()}
             self._stages: list[list[tuple[_Layer, int]]] = []
             for stage, strides in STAGES.items():
                 self._stages.append(steps := [])
@@ -79,10 +86,21 @@ class RetinaFace:
             self._contexts = [[layer(f"ssh{level}.{name}") for name in SSH_LAYERS] for level in (1, 2, 3)]
             self._heads = [[head(kind, level) for kind in ("Class", "Bbox", "Landmark")] for level in range(3)]
             self.detect(np.zeros((32, 32, 3), np.uint8))
-            if not all(tensor.isfinite().all() for tensor in state.values()):
-                raise ValueError("a weight is not finite")
+
+    def find(self, pixels: Pixels, side: int = SCENE_SIDE, at_full_size: Faces | None = None) -> Faces:
+        """The faces, looked for in a copy of at most `side` pixels: at full size, large ones are missed or doubled.
+
+        `at_full_size` is the result of `detect`, if the caller has it.
+        """
+        factor = math.ceil(max(pixels.shape[:2]) / side)
+        if factor > 1:
+            found = self.detect(np.array(Image.fromarray(pixels).reduce(factor)))
+            if len(found.boxes):
+                return Faces(found.boxes * factor, found.landmarks * factor, found.scores)
+        return at_full_size or self.detect(pixels)
 
     def detect(self, pixels: Pixels) -> Faces:
+        """At the image's own resolution, as the official code does."""
         with self._runtime.running():
             image = torch.from_numpy(np.ascontiguousarray(pixels)).to(self._runtime.device)
             centred = image.float().sub_(image.new_tensor(MEANS, dtype=torch.float32))

@@ -1,5 +1,9 @@
 """Running torch models from several threads: the device, the precision and checkpoints."""
 
+import os
+import re
+import shutil
+import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,9 +17,13 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from vitruv.errors import BadFileError, IncompleteError, SetupError
+from vitruv.errors import BadFileError, IncompleteError, SetupError, counted
 from vitruv.formats.numpy_files import Npz
 from vitruv.formats.torch_files import read_torch
+
+GPU_FAULT = re.compile(r"\b(CUDA|cuDNN) (driver )?error|CU(BLAS|DNN|SOLVER|FFT)_STATUS|unable to find an engine")
+"""The libraries under torch raise plain RuntimeErrors."""
+NO_MEMORY = re.compile(r"out of memory|_ALLOC(ATION)?_FAILED")
 
 
 @dataclass(frozen=True)
@@ -24,9 +32,11 @@ class Runtime:
     _turn: AbstractContextManager[Any] = field(default_factory=nullcontext)
 
     @classmethod
-    def start(cls, name: str, cleanup: ExitStack) -> "Runtime":
-        """torch's process-wide settings are changed until `cleanup` unwinds."""
-        device = _device(name)
+    def start(cls, name: str, cleanup: ExitStack, *, quiet: bool = False) -> "Runtime":
+        """Choose the device, and say which it is. torch's process-wide settings are changed until `cleanup` unwinds."""
+        device, remark = _choose_device(name)
+        if not quiet:
+            print(f"Device: {device}{remark}", file=sys.stderr, flush=True)
         # Cases are what runs in parallel, so that no number depends on --jobs.
         cleanup.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
@@ -45,11 +55,8 @@ class Runtime:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Float32 inference, whatever the caller's autocast. Threads take turns on a GPU, which bounds its memory."""
-        try:
-            with self._turn, torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
-                yield
-        except torch.OutOfMemoryError:
-            raise IncompleteError(f"The memory of {self.device} ran out. Free some, or use --device cpu.") from None
+        with device_faults(), self._turn, torch.inference_mode(), torch.autocast(self.device.type, enabled=False):
+            yield
 
     def fast_linear(self) -> AbstractContextManager[Any]:
         has_vectors = self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
@@ -65,14 +72,72 @@ class _OneDnnLinear(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def _device(name: str) -> torch.device:
+@contextmanager
+def device_faults(advice: str = "Free some, or use --device cpu.") -> Iterator[None]:
+    """Report a full or failing device as that. Enter it inside any block that blames a file for what it raises."""
+    try:
+        yield
+    except RuntimeError as error:
+        said = _first_line(error)
+        if "DefaultCPUAllocator" in said:
+            raise MemoryError(said) from None
+        is_from_gpu = isinstance(error, torch.AcceleratorError) or GPU_FAULT.search(said)
+        if isinstance(error, torch.OutOfMemoryError) or (is_from_gpu and NO_MEMORY.search(said)):
+            raise IncompleteError(f"The GPU's memory ran out. {advice}") from None
+        if is_from_gpu:
+            raise IncompleteError(
+                f"The GPU failed: {said}\nCheck it with nvidia-smi, or use another --device."
+            ) from None
+        raise
+
+
+def _choose_device(name: str) -> tuple[torch.device, str]:
+    """The device, and what to say after its name."""
+    cpu = torch.device("cpu")
+    if name == "cpu":
+        return cpu, ""
+    gpu = torch.device("cuda" if name == "auto" else name)
     with warnings.catch_warnings(action="ignore"):  # a CUDA build warns where there is no driver
-        gpus = 0 if name == "cpu" or not torch.cuda.is_available() else torch.cuda.device_count()
-    if name == "auto":
-        return torch.device("cuda" if gpus else "cpu")
-    if name != "cpu" and int(name.partition(":")[2] or 0) >= gpus:
-        raise SetupError(f"--device {name}: torch sees {gpus or 'no'} CUDA GPU. Use --device cpu, or leave it out.")
-    return torch.device(name)
+        if not (torch.cuda.is_available() or _has_nvidia_driver()):
+            obstacle, remark = "this machine has no NVIDIA GPU", " (there is no NVIDIA GPU)"
+        elif obstacle := _obstacle(gpu):
+            remark = f". There is a GPU, but torch cannot use it: {obstacle}."
+        else:
+            return gpu, f" ({torch.cuda.get_device_name(gpu)})"
+    if name != "auto":
+        raise SetupError(f"--device {name} cannot be used: {obstacle}.\nUse --device cpu, or leave it out.")
+    return cpu, remark
+
+
+def _has_nvidia_driver() -> bool:
+    return os.path.exists("/dev/nvidiactl") or shutil.which("nvidia-smi") is not None
+
+
+def _obstacle(gpu: torch.device) -> str:
+    """Why torch cannot compute there, if it cannot. A card that is too old looks available until a kernel runs."""
+    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
+        return f"torch {torch.__version__} is built without CUDA. Install a CUDA build"
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+        return f"CUDA_VISIBLE_DEVICES is '{visible}', which hides every GPU"
+    if 0 < (count := torch.cuda.device_count()) <= (gpu.index or 0):
+        return f"torch sees {counted(count, 'GPU')}, numbered from 0"
+    try:
+        torch.ones(1, device=gpu).add_(1).item()
+    except RuntimeError as error:
+        said = _first_line(error).rstrip(".")
+        if NO_MEMORY.search(said):  # another program fills it, which is no reason to spend hours on the CPU
+            raise IncompleteError(f"The memory of {gpu} is full. Free some, or use another --device.") from None
+        if "no kernel image" in said:
+            major, minor = torch.cuda.get_device_capability(gpu)
+            said = (
+                f"torch {torch.__version__} has no code for the {torch.cuda.get_device_name(gpu)} (sm_{major}{minor})"
+            )
+        return f"{said}. Install a build of torch that suits this card and its driver"
+    return ""
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300]
 
 
 def read_state_dict(path: Path, parts: Sequence[str] = ()) -> dict[str, torch.Tensor]:

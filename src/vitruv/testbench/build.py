@@ -11,6 +11,7 @@ from typing import Any
 from PIL import Image
 from pydantic import Field
 
+from vitruv.bench import AXES, METADATA
 from vitruv.digest import file_digest
 from vitruv.errors import SetupError, counted, listing, quoted, remedy
 from vitruv.formats.destinations import require_empty, writing
@@ -18,7 +19,6 @@ from vitruv.formats.files import referenced
 from vitruv.formats.images import fixed_decoder_settings
 from vitruv.formats.tables import read_table
 from vitruv.harness.contract.workers import Workers
-from vitruv.protocols.multihuman.samples import AXES, METADATA
 from vitruv.testbench.faces import FACES, KEPT
 from vitruv.testbench.journal import ERROR
 from vitruv.testbench.legend import LEGEND, Cell, Legend

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from vitruv.bench import Detector, Embedder, JudgeJobs
 from vitruv.digest import file_digest
 from vitruv.errors import SetupError, counted, listing, remedy
 from vitruv.formats.destinations import require_empty
@@ -17,7 +18,6 @@ from vitruv.formats.images import SUFFIXES, UNREAD_SUFFIXES, fixed_decoder_setti
 from vitruv.formats.tables import read_table
 from vitruv.harness.contract.settings import Device
 from vitruv.harness.contract.workers import Workers
-from vitruv.protocols.multihuman.options import Detector, Embedder, JudgeJobs
 from vitruv.testbench.journal import ERROR, JOURNAL
 from vitruv.testbench.legend import LEGEND, OWN_COLUMNS, UNLABELLED, Cell, Legend
 from vitruv.testbench.outputs import note_as_written, require_unedited, save, save_table

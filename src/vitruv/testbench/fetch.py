@@ -17,13 +17,13 @@ from urllib.request import urlopen
 from PIL import Image
 from pydantic import Field
 
+from vitruv.bench import METADATA
 from vitruv.errors import IncompleteError, SetupError, counted, listing
 from vitruv.formats.destinations import require_empty
 from vitruv.formats.files import GIB
 from vitruv.formats.text import read_json
 from vitruv.harness.contract.workers import Workers
 from vitruv.models.extras import needing
-from vitruv.protocols.multihuman.samples import METADATA
 from vitruv.testbench.outputs import save
 from vitruv.testbench.portraits import jpeg_bytes
 from vitruv.testbench.poses import KEYPOINTS

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from vitruv.bench import METADATA, read_prompts, tagged
 from vitruv.errors import SetupError, counted, listing, quoted
 from vitruv.formats.destinations import require_empty, writing
 from vitruv.formats.files import identifier
@@ -20,8 +21,6 @@ from vitruv.formats.tables import column_key, read_table
 from vitruv.formats.text import read_json
 from vitruv.harness.contract.workers import Workers
 from vitruv.harness.storing.folder import CASES
-from vitruv.protocols.multihuman.prompts import read_prompts, tagged
-from vitruv.protocols.multihuman.samples import METADATA
 from vitruv.testbench.build import RECORD
 from vitruv.testbench.drawing import contact_sheet, draw_pose
 from vitruv.testbench.outputs import note_as_written, require_unedited, save, save_json, save_table

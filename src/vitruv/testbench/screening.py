@@ -69,7 +69,7 @@ class Screening:
         self._detector = RetinaFace(self._weights["detector"].path, runtime)
         if options.same_person is not None:
             self._weights["embedder"] = weights.EMBEDDER.get(options.embedder)
-            self._embedder = FaceEmbedder(self._weights["embedder"].path, runtime.gpu)
+            self._embedder = FaceEmbedder(self._weights["embedder"].path, runtime)
 
     def count_faces(self, photos: Sequence[Photo]) -> None:
         def detect(_: Photo, pixels: Pixels) -> Entry:
@@ -93,7 +93,7 @@ class Screening:
             photo.label(legend.parse_reply(reply), _said(reply))
 
     def drop_same_people(self, threshold: float, photos: Sequence[Photo]) -> None:
-        from vitruv.models.face_embedder import crop_face
+        from vitruv.models.face_crops import crop_face
 
         def embed(photo: Photo, pixels: Pixels) -> Entry:
             vector = self._embedder.embed([crop_face(pixels, np.array(photo.box))])[0]

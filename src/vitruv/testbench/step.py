@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
+from vitruv.bench import JudgeRetries, JudgeTimeout, JudgeUrl, require_whole_judge
 from vitruv.harness.contract.settings import Flags
 from vitruv.harness.contract.workers import Workers
 from vitruv.models.extras import needing
-from vitruv.protocols.multihuman.options import JudgeRetries, JudgeTimeout, JudgeUrl, require_whole_judge
 
 if TYPE_CHECKING:
     from vitruv.models.judge import Judge

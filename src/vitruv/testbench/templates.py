@@ -10,12 +10,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from vitruv.bench import CHOICES, tag
 from vitruv.errors import in_words, listing, quoted
 from vitruv.formats.tables import column_key
 from vitruv.formats.text import read_toml
 from vitruv.harness.contract.settings import Settings
-from vitruv.protocols.multihuman.judging import CHOICES
-from vitruv.protocols.multihuman.prompts import tag
 from vitruv.testbench.legend import Phrase
 from vitruv.testbench.outputs import toml_value
 

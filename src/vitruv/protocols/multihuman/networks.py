@@ -14,7 +14,8 @@ from vitruv.formats.images import Pixels, read_image
 from vitruv.harness import Protocol, Record, Status, Trial
 from vitruv.models import weights
 from vitruv.models.extras import needing
-from vitruv.models.face_embedder import FaceEmbedder, crop_face
+from vitruv.models.face_crops import crop_face
+from vitruv.models.face_embedder import FaceEmbedder
 from vitruv.models.retinaface import RetinaFace
 from vitruv.models.torch_runtime import Runtime
 from vitruv.protocols.multihuman.options import MultiHumanOptions
@@ -44,9 +45,7 @@ class Networks:
             self.detector = RetinaFace(find(options.detector), runtime)
         if embeds:
             with self._loading("embedder", weights.EMBEDDER) as find:
-                self.embedder = FaceEmbedder(find(options.embedder), gpu)
-                if gpu is not None and not self.embedder.on_gpu:
-                    findings.warnings.append("Faces are embedded on the CPU. Replace onnxruntime by onnxruntime-gpu.")
+                self.embedder = FaceEmbedder(find(options.embedder), runtime)
         if not options.no_hps:
             with self._loading("hps", weights.HPS) as find:
                 path = find(options.hps)
