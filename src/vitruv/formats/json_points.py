@@ -1,0 +1,60 @@
+"""Long JSON lists of point sets, such as the hands of a whole benchmark.
+
+Python's own parser would need six times the file's size. Here the list is only cut into its items, which are then
+parsed one at a time.
+"""
+
+import codecs
+import struct
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from vitruv.arrays import Floats
+from vitruv.errors import BadFileError
+from vitruv.formats.files import GIB, decoding, require_file
+
+LARGEST_LIST = 2 * GIB
+
+Item = msgspec.Raw
+"""The text of one JSON value. It is a view that keeps the whole file in memory."""
+
+_ITEMS = msgspec.json.Decoder(list[Item])
+_POINTS = msgspec.json.Decoder(list[tuple[float, float, float]])
+_POINTS_WITH_GAPS = msgspec.json.Decoder(list[tuple[float | None, float | None, float | None]] | None)
+
+
+def read_items(path: Path) -> list[Item]:
+    """The items of a file that is one list. Python's `NaN` and `Infinity` become `null`."""
+    require_file(path, LARGEST_LIST)
+    with decoding(path, "a JSON list"):
+        text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        if b"N" in text or b"I" in text:  # one letter is found many times faster than a word
+            for word in (b"NaN", b"-Infinity", b"Infinity"):
+                text = text.replace(word, b"null")
+        return _ITEMS.decode(text)
+
+
+def items_of(path: Path, item: Item) -> list[Item]:
+    with decoding(path, "a JSON list of lists"):
+        return _ITEMS.decode(item)
+
+
+def points_of(path: Path, item: Item) -> Floats | None:
+    """(N, 3), with NaN for a coordinate that is `null`. An item that is `null` itself gives None."""
+    try:
+        rows = _POINTS.decode(item)
+    except msgspec.ValidationError:
+        return _points_with_gaps(path, item)
+    # Twice as fast as NumPy's own conversion of nested lists.
+    return np.frombuffer(struct.pack(f"{3 * len(rows)}d", *chain.from_iterable(rows))).reshape(-1, 3)
+
+
+def _points_with_gaps(path: Path, item: Item) -> Floats | None:
+    try:
+        rows = _POINTS_WITH_GAPS.decode(item)
+    except msgspec.ValidationError as error:
+        raise BadFileError(path, f"it is not a list of [x, y, z] ({error})") from None
+    return None if rows is None else np.array(rows, np.float64)
