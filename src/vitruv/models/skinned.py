@@ -1,4 +1,4 @@
-"""A linear-blend-skinned model of the SMPL family (SMPL, SMPL-X, MANO), posed in float64."""
+"""A linear-blend-skinned model of the SMPL family (SMPL, SMPL-H, SMPL-X, MANO), posed in float64."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from vitruv.formats.pickles import read_pickle
 from vitruv.geometry import rotation_from_axis_angle
 
 KEYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table")
+
+VERTICES_AT_ONCE = 120  # a power of two would map every frame to the same few cache lines
 
 Vertices = slice | Ints
 
@@ -89,9 +91,13 @@ class ShapedModel:
     rest_joints: Floats
 
     def pose(self, poses: Array, translations: Array, betas: Array | None = None) -> "Posed":
-        """F frames, from axis-angle poses (F, 3 K), translations (F, 3) and, if they change, betas (F, B)."""
+        """F frames, from poses, translations (F, 3) and, if they change, betas (F, B).
+
+        Poses are axis-angle, (F, 3 K) or (F, K, 3), or matrices (F, K, 3, 3).
+        """
         frames, parents = len(poses), self.model.parents
-        rotations = rotation_from_axis_angle(poses.reshape(frames, len(parents), 3))
+        is_matrices = poses.ndim == 4
+        rotations = as_floats(poses) if is_matrices else rotation_from_axis_angle(poses.reshape(-1, len(parents), 3))
         shapes = np.zeros((frames, 0)) if betas is None else as_floats(betas)
         rest = np.broadcast_to(self.rest_joints, (frames, len(parents), 3))
         if betas is not None:

@@ -75,7 +75,8 @@ def _read_wham(files: Files, setting: Setting) -> list[Track]:
 def _read_gvhmr(files: Files, setting: Setting) -> list[Track]:
     content, model = named_values(files[0], read_torch(files[0], tolerant=True)), setting.models.get(55, "neutral")
     # It predicts neither face nor fingers.
-    rest = np.concatenate([np.zeros(9), np.zeros(90) if setting.flat_hands else model.mean_hands])
+    hands = [np.zeros(45) if setting.flat_hands else model.hand_mean(side) for side in ("left", "right")]
+    rest = np.concatenate([np.zeros(9), *hands])
     motions = []
     for key in ("smpl_params_incam", "smpl_params_global")[: 1 + setting.in_world]:
         root = read_array(content, f"{key}.global_orient", ("T", 3))

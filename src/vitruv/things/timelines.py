@@ -1,0 +1,76 @@
+"""Which frame of a sequence each row of a file is, and which rows the file calls valid."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from vitruv.arrays import Bools, Ints
+from vitruv.errors import BadFileError
+from vitruv.formats.npz_keys import read_array, read_flags, read_fps, require_same_fps
+from vitruv.formats.numpy_files import Archive
+
+TIMELINE_KEYS = ("fps", "valid", "frame_ids")
+RATE_FACTORS = (2, 3, 4)
+FEWEST_FRAMES_FOR_A_RATE = 8
+"""With fewer, a few surplus frames are a whole multiple by chance."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    valid: Bools
+    """By row."""
+    frame_ids: Ints | None
+    """The frame that each row is. Without them, that is the row's own number."""
+    fps: float | None
+
+    @classmethod
+    def read(cls, archive: Archive, rows: int) -> Self:
+        valid = read_flags(archive, "valid", (rows,)) if "valid" in archive else np.ones(rows, bool)
+        return cls(valid, read_frame_ids(archive, rows) if "frame_ids" in archive else None, read_fps(archive))
+
+    @classmethod
+    def of_prediction(cls, archive: Archive, rows: int, truth: "Timeline") -> Self:
+        """A prediction at another frame rate is refused, whether it says so or its length shows it."""
+        own = cls.read(archive, rows)
+        require_same_fps(archive, own.fps, truth.fps)
+        if own.frame_ids is not None and truth.frame_ids is not None:
+            if not np.array_equal(own.frame_ids, truth.frame_ids[:rows]):
+                raise BadFileError(archive.path, "the ground truth has `frame_ids` too, and they are not the same")
+            return cls(own.valid, None, own.fps)
+        if own.fps is None:
+            require_same_rate(archive, own.length, len(truth.valid), truth.fps)
+        return own
+
+    @property
+    def length(self) -> int:
+        """The frames that it spans."""
+        return len(self.valid) if self.frame_ids is None else int(self.frame_ids.max(initial=-1)) + 1
+
+    def among(self, frames: Ints) -> Ints:
+        """Those of `frames` that it has a row for."""
+        return frames[frames < len(self.valid) if self.frame_ids is None else np.isin(frames, self.frame_ids)]
+
+    def rows(self, frames: Ints) -> Ints:
+        return frames if self.frame_ids is None else np.searchsorted(self.frame_ids, frames)
+
+
+def read_frame_ids(archive: Archive, rows: int) -> Ints:
+    ids = read_array(archive, "frame_ids", (rows,)).astype(np.float64)
+    if not ((ids < 2**53) & (np.floor(ids) == ids) & (ids > np.r_[-1, ids[:-1]])).all():
+        raise BadFileError(archive.path, "`frame_ids` should hold whole numbers from 0 on, in rising order")
+    return ids.astype(np.intp)
+
+
+def require_same_rate(archive: Archive, frames: int, true_frames: int, true_fps: float | None) -> None:
+    """Two, three or four times the true frames are the same video at another rate."""
+    for factor in RATE_FACTORS:
+        if true_frames >= FEWEST_FRAMES_FOR_A_RATE and abs(frames - factor * true_frames) < factor:
+            rate = (
+                f"at {factor * true_fps:g} fps, not {true_fps:g}" if true_fps else f"at {factor} times the frame rate"
+            )
+            raise BadFileError(
+                archive.path,
+                f"it has {frames} frames for the ground truth's {true_frames}, so it is probably {rate}. "
+                f"Keep `[::{factor}]`, or cut it to {true_frames} frames if it only runs on",
+            )
