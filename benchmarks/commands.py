@@ -43,7 +43,7 @@ def main(scratch, arguments):
     for name, (small, usual) in SIZES.items():
         kind, calls = find_protocol(name), {}
         for cases in (small, usual, 10 * usual):
-            task, folder = f"`{name}`, {cases:,} {kind.case_noun}{'s' * (cases > 1)}", scratch / f"{name}{cases}"
+            task, folder = f"`{name}`, {cases:,} {kind.about.case_noun}{'s' * (cases > 1)}", scratch / f"{name}{cases}"
             write_example(kind, folder, cases, {"pred": 1.2})
             options, repeats = example_options(kind, folder, "pred"), 1 if cases > usual else 2
             (run,), (calls[cases],) = per_call(partial(vitruv.score, name, **options), is_warm=cases > small)

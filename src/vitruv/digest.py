@@ -55,7 +55,7 @@ def _feed(state: Any, value: object) -> None:
         else:
             _feed(state, array.tolist())
     elif isinstance(value, Path) and os.path.isdir(value):
-        files = sorted(Path(folder, name) for folder, _, names in os.walk(value) for name in names)
+        files = sorted(_files_below(value))
         _feed(state, [(path.relative_to(value).as_posix(), file_digest(path)) for path in files])
     elif isinstance(value, Enum):
         _feed(state, value.value)
@@ -69,6 +69,18 @@ def _feed(state: Any, value: object) -> None:
         _feed(state, [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare])
     else:
         raise TypeError(f"cannot hash a {type(value).__name__}")
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    """Links are followed, but no folder is entered twice."""
+    seen = set()
+    for place, subfolders, names in os.walk(folder, followlinks=True):
+        subfolders.sort()
+        if (real := os.path.realpath(place)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        yield from (Path(place, name) for name in names)
 
 
 def file_digest(path: Path) -> str | None:

@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 from harness.heights import Heights, counting, write_heights
 from numpy.testing import assert_array_equal
 
 import vitruv
-from vitruv.harness import Options
+from vitruv.harness import OF_METHOD, Options
 from vitruv.harness.storing.folder import writing_run
 
 
@@ -78,7 +79,7 @@ def test_resume_forgets_a_prediction_that_was_removed(data, tmp_path):
 
 def test_a_methods_own_option_invalidates_a_resume_but_not_the_signature(data, tmp_path):
     class WithScale(Options):
-        scale: float = 1
+        scale: Annotated[float, OF_METHOD] = 1
 
     class Scaled(Heights):
         options_type = WithScale

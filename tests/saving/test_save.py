@@ -33,8 +33,8 @@ def outcome(run):
 @pytest.mark.parametrize("protocol", ["body", "d3d-hoi", "arctic", "interaction"])
 def test_saving_an_examples_arrays_scores_as_its_files_do(tmp_path, protocol):
     kind = find_protocol(protocol)
-    kind.write_example(tmp_path, 2, {"pred": 1.0})
-    paths = {option: tmp_path / name for option, name in kind.example_paths.items()}
+    kind.example.write(tmp_path, 2, {"pred": 1.0})
+    paths = {option: tmp_path / name for option, name in kind.example.paths.items()}
     for path in (tmp_path / "pred").rglob("*.npz"):
         space = {"space": "world"} if protocol == "body" else {}
         vitruv.save(protocol, tmp_path / "saved", path.stem, **space | dict(np.load(path)))

@@ -11,7 +11,7 @@ from vitruv.formats.destinations import user_path
 from vitruv.harness.contract.registry import find_protocol, protocol_names
 from vitruv.harness.contract.settings import flag
 from vitruv.harness.running import scoring
-from vitruv.harness.running.examples import example_options, write_example
+from vitruv.harness.running.examples import example_of, example_options, write_example
 from vitruv.harness.running.plan import parse_options
 from vitruv.report.describe import describe_markdown, describe_text
 from vitruv.report.grids import aligned, one_line
@@ -40,12 +40,16 @@ def example(
     dir: Annotated[str, Parameter(help="A new or empty folder.")],
     /,
     *,
-    cases: Annotated[int, Parameter(help="How many cases to write.")] = 24,
+    cases: Annotated[
+        int | None, Parameter(help="How many cases to write. Default: enough for every main metric.")
+    ] = None,
 ) -> None:
     kind, folder = find_protocol(protocol), user_path(dir)
+    if cases is None:
+        cases = example_of(kind).cases
     write_example(kind, folder, cases, {"pred": 1.0})
     paths = example_options(kind, folder, "pred") | {"out": folder / "run"}
-    say(f"Wrote {counted(cases, f'synthetic {kind.case_noun}')} to {folder}. Score the example with:")
+    say(f"Wrote {counted(cases, f'synthetic {kind.about.case_noun}')} to {folder}. Score the example with:")
     print("vitruv score", kind.name, *(f"{flag(name)} {shlex.quote(str(path))}" for name, path in paths.items()))
 
 
@@ -67,10 +71,12 @@ def check(
     found = scoring.check(kind, options, flag, show_progress, folder)
     warn(found.warnings)
     if found.trials:
-        print("\n".join(trial_account(found.trials, kind.case_noun, most=None, verb="would fail")))
+        print("\n".join(trial_account(found.trials, kind.about.case_noun, most=None, verb="would fail")))
     if found.problems:
         raise SetupError(*found.problems)
-    print(f"The set-up is sound: {counted(len({trial.case for trial in found.trials}), kind.case_noun)} scheduled.")
+    print(
+        f"The set-up is sound: {counted(len({trial.case for trial in found.trials}), kind.about.case_noun)} scheduled."
+    )
 
 
 def score(

@@ -2,6 +2,7 @@
 
 from textwrap import indent
 
+from vitruv.harness.contract.protocol import layout_text
 from vitruv.harness.contract.registry import AnyProtocol
 from vitruv.harness.contract.settings import Options, flag
 from vitruv.report.grids import aligned, markdown
@@ -9,7 +10,7 @@ from vitruv.report.grids import aligned, markdown
 
 def describe_text(kind: type[AnyProtocol]) -> str:
     options = [[flag(name), field.description or ""] for name, field in kind.options_type.model_fields.items()]
-    sections = {"Layout": kind.layout, "Options": aligned(options), "Metrics": aligned(_metric_rows(kind, "{}"))}
+    sections = {"Layout": layout_text(kind), "Options": aligned(options), "Metrics": aligned(_metric_rows(kind, "{}"))}
     body = [f"{heading}\n{indent(text, '  ')}" for heading, text in sections.items()]
     return "\n\n".join([f"{kind.name}, version {kind.version}: {kind.title}", *body])
 
@@ -23,7 +24,9 @@ def describe_markdown(kind: type[AnyProtocol]) -> str:
     ]
     options = [markdown([["Option", "Meaning"], *own])] if own else []
     header, *rows = _metric_rows(kind, "`{}`")
-    return "\n\n".join([f"```text\n{kind.layout}\n```", *options, markdown([[c.capitalize() for c in header], *rows])])
+    return "\n\n".join(
+        [f"```text\n{layout_text(kind)}\n```", *options, markdown([[c.capitalize() for c in header], *rows])]
+    )
 
 
 def _metric_rows(kind: type[AnyProtocol], name_form: str) -> list[list[str]]:

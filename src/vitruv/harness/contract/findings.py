@@ -16,6 +16,8 @@ class Findings:
     broken_cases: set[str] = field(default_factory=set)
     """Cases that are absent from the schedule only because their ground truth is among the problems."""
     warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Those of the warnings that name a likely slip in the predictions. No verdict is drawn against such a run."""
     notes: list[str] = field(default_factory=list)
     """Sentences that are shown under the table."""
     incomplete: list[str] = field(default_factory=list)
@@ -34,6 +36,10 @@ class Findings:
             yield
         except SetupError as error:
             self.problems.extend(error.problems)
+
+    def doubt(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.doubts.append(warning)
 
     def warn_of_cases(self, found: Iterable[tuple[str, Iterable[str]]]) -> None:
         """From each case's own warnings, one for all the cases that share it."""

@@ -34,10 +34,14 @@ class Average:
     @property
     def name(self) -> str:
         if self.by_run:
-            return "mean of runs"
-        if self.crossed:
-            return "crossed mean"
-        return ROOT * self.root + ("macro" if self.by_group else "pooled" if self.by_items else "mean")
+            mean = "mean of runs"
+        elif self.crossed:
+            mean = "crossed mean"
+        elif self.by_group:
+            mean = "macro"
+        else:
+            mean = "pooled" if self.by_items else "mean"
+        return ROOT + mean if self.root else mean
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,12 @@ class FromCases:
 
 @dataclass(frozen=True)
 class PerRun:
-    """A function of all the results of one seed, such as FID; None where it is undefined.
+    """A figure of all the results of one seed, such as FID. The value is its mean over seeds.
 
-    The value is its mean over seeds, and the interval is the run-to-run one.
+    It is what `Protocol.score_seed` gives under the metric's name, or else `compute`; None where it is undefined.
     """
 
-    compute: Callable[[Sequence[Result[Any]]], float | None]
+    compute: Callable[[Sequence[Result[Any]]], float | None] | None = None
     name: str = "per run"
 
 
@@ -81,6 +85,7 @@ MACRO = Average(by_group=True)
 POOLED = Average(by_items=True)
 OVER_RUNS = Average(by_run=True)
 CROSSED = Average(crossed=True)
+OF_SEED = PerRun()
 
 
 @dataclass(frozen=True)
@@ -110,14 +115,24 @@ class Metric:
     """Whether the short table shows it although its tier is not `main`."""
     primary: bool = False
     """Whether it is the confirmatory outcome, unless the study names another."""
+    label: str = ""
+    """What papers call it, for tables and plots. Default: its name."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The names of the values that it is made of."""
+        if isinstance(self.reducer, FromMeans | FromCases):
+            return self.reducer.sources
+        return (self.source or self.name,)
 
     def applies_to(self, case: Case[Any], seed: str) -> bool:
         return all((seed if key == "seed" else case.labels.get(key)) == wanted for key, wanted in self.where.items())
 
 
 def rate_metric(name: str, meaning: str, **more: Any) -> Metric:
-    """A percentage of trials or frames in which a failure is a miss."""
-    defaults: dict[str, Any] = {"unit": "%", "direction": "higher", "kind": "rate", "range": (0, 100), "on_failure": 0}
+    """A percentage of trials or frames in which a failure counts as the worst value."""
+    defaults: dict[str, Any] = {"unit": "%", "direction": "higher", "kind": "rate", "range": (0, 100)}
+    defaults["on_failure"] = 1 if more.get("direction") == "lower" else 0
     return Metric(name, meaning=meaning, **defaults | more)
 
 

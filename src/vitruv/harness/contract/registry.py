@@ -2,14 +2,12 @@
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
 
 from vitruv.errors import SetupError, quoted, suggestion
+from vitruv.harness.contract.protocol import AnyProtocol as AnyProtocol
 from vitruv.harness.contract.protocol import Protocol
 
 GROUP = "vitruv.protocols"
-
-AnyProtocol = Protocol[Any, Any]
 
 
 @cache

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -22,6 +23,16 @@ from vitruv.formats.destinations import EMPTY_PATH
 from vitruv.formats.validation import AnyCase, complaints
 
 
+class Role(Enum):
+    """What an option is, if it does not define the measurement. Mark it so: `Annotated[float, OF_METHOD]`."""
+
+    OF_METHOD = "it describes one method's predictions, so a change makes a resumed run score them again"
+    UNSIGNED = "no number depends on it, or the protocol itself signs what it uses of it"
+
+
+OF_METHOD, UNSIGNED = Role.OF_METHOD, Role.UNSIGNED
+
+
 def flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
@@ -37,7 +48,7 @@ def _device(name: str) -> str:
 
 
 Device = Annotated[
-    str, AfterValidator(_device), Field(description="cpu, cuda or cuda:N. Default: a GPU, if torch sees one.")
+    str, UNSIGNED, AfterValidator(_device), Field(description="cpu, cuda or cuda:N. Default: a GPU, if torch sees one.")
 ]
 
 
@@ -66,7 +77,7 @@ class Flags(Settings):
 
 
 class Options(Flags):
-    """A protocol's options. Its own subclass adds fields."""
+    """A protocol's options. Its own subclass adds fields, which are in the signature unless they have a `Role`."""
 
     gt: Path = Field(description="The ground truth.")
     pred: list[Path] = Field(min_length=1, description="The predictions. Repeat it for several seeds.")
@@ -87,6 +98,16 @@ class Options(Flags):
         return [value] if isinstance(value, str | os.PathLike) else value
 
 
+def own_options(options: Options, role: Role | None) -> dict[str, Any]:
+    """The values of the protocol's own options that have this role. With None, those that define the measurement."""
+    found = {}
+    for name, field in type(options).model_fields.items():
+        declared = next((mark for mark in field.metadata if isinstance(mark, Role)), None)
+        if name not in Options.model_fields and declared is role:
+            found[name] = getattr(options, name)
+    return found
+
+
 def given_paths(options: Options) -> list[tuple[str, Path]]:
     """Every file and folder among the options, with its option's name."""
     given = [(name, item) for name, value in options for item in (value if isinstance(value, list) else [value])]
@@ -95,6 +116,9 @@ def given_paths(options: Options) -> list[tuple[str, Path]]:
 
 class Study(Settings):
     """`study.toml`. A protocol's own subclass adds its frozen parameters."""
+
+    file_under_gt: ClassVar[str | None] = None
+    """The file that is the study when `--study` is not given."""
 
     formal: StrictBool = False
     signed_by: str | list[str] | None = None

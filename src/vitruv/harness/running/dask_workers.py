@@ -23,6 +23,7 @@ from vitruv.harness.contract.settings import Options
 from vitruv.harness.contract.workers import no_progress
 from vitruv.harness.running.extraction import Outcome, Task, extract_changed
 from vitruv.harness.running.plan import Plan, make_plan
+from vitruv.harness.running.reading import score_trials
 from vitruv.models.extras import needing
 from vitruv.version import __version__
 
@@ -115,9 +116,11 @@ def on_cluster(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) ->
     protocol, lost = plan.protocol, list[str]()
     job = _Job(uuid.uuid4().hex, type(protocol), _absolute(protocol.options), _identity(plan), settings)
     # Whole batches, so that a model sees the same ones as in a local run.
-    size = protocol.batch_size * max(math.ceil(len(tasks) / (protocol.batch_size * MOST_TASKS)), 1)
+    size = plan.batch_size * max(math.ceil(len(tasks) / (plan.batch_size * MOST_TASKS)), 1)
     executor = client.get_executor(pure=False)
-    workers = replace(protocol.workers, jobs=MOST_TASKS, patience=0, executor=executor, require_alive=require_alive)
+    workers = replace(
+        protocol.context.workers, jobs=MOST_TASKS, patience=0, executor=executor, require_alive=require_alive
+    )
 
     def unless_killed(future: Future[list[Outcome]]) -> list[Outcome]:
         return [] if isinstance(future.exception(), KilledWorker) else future.result()
@@ -160,7 +163,7 @@ def _extract(job: _Job, tasks: Sequence[Task]) -> list[Outcome]:
         plan = _planned[job.token][0]
     if isinstance(plan, SetupError):
         raise plan
-    size, work = plan.protocol.batch_size, partial(extract_changed, plan, plan.protocol.extract, job.settings)
+    size, work = plan.batch_size, partial(extract_changed, plan, score_trials, job.settings)
     return [outcome for start in range(0, len(tasks), size) for outcome in work(tasks[start : start + size])]
 
 

@@ -9,11 +9,11 @@ from vitruv.harness.contract.metric import RELEASED, Metric
 from vitruv.harness.contract.registry import AnyProtocol
 
 
-def apply_declarations(protocol: AnyProtocol, metrics: Sequence[Metric], *, has_study: bool) -> list[Metric]:
+def apply_declarations(protocol: AnyProtocol, metrics: Sequence[Metric]) -> list[Metric]:
     """The metrics as the study has them. Those that are ruled out go into the findings, as do names that are none."""
     study, findings, names = protocol.study, protocol.findings, {metric.name for metric in metrics}
     named = {
-        "not_predicted": protocol.method.not_predicted,
+        "not_predicted": protocol.context.method.not_predicted,
         "margins": study.margins,
         "primary": filter(None, [study.primary]),
         "needs": [pattern for pattern in study.needs if not any(fnmatchcase(name, pattern) for name in names)],
@@ -32,18 +32,22 @@ def apply_declarations(protocol: AnyProtocol, metrics: Sequence[Metric], *, has_
         ]
         return replace(
             metric,
-            needs=tuple(dict.fromkeys([*metric.needs, *gates])) if has_study else (),
+            needs=tuple(dict.fromkeys([*metric.needs, *gates])) if protocol.context.has_study else (),
             primary=metric.name == study.primary if study.primary else metric.primary,
         )
 
     metrics = [declared(metric) for metric in metrics]
     for metric in metrics:
-        if reason := protocol.declared_unavailable(metric):
+        if reason := protocol.context.ruled_out(metric):
             findings.unavailable[metric.name] = reason
-    needed = {gate for metric in metrics for gate in metric.needs} | set(protocol.late_gates)
-    if idle := [gate for gate, is_open in study.gates.items() if not is_open and gate not in needed]:
-        findings.warnings.append(
+    return metrics
+
+
+def warn_of_idle_gates(protocol: AnyProtocol, metrics: Sequence[Metric]) -> None:
+    needed = {gate for metric in metrics for gate in metric.needs} | protocol.context.asked_gates
+    needed |= set(protocol.late_gates)
+    if idle := [gate for gate, is_open in protocol.study.gates.items() if not is_open and gate not in needed]:
+        protocol.findings.warnings.append(
             f"The gate {listing(map(quoted, idle))} is closed, but no metric needs it. "
             "List those that do under [needs] in the study."
         )
-    return metrics

@@ -7,13 +7,21 @@ from pathlib import Path
 
 from vitruv.errors import SetupError
 from vitruv.formats.destinations import require_empty, writing
+from vitruv.harness.contract.about import Example
 from vitruv.harness.contract.registry import AnyProtocol
 
 MOST_CASES = 100_000
 LABEL = "SYNTHETIC.txt"
 
 
+def example_of(kind: type[AnyProtocol]) -> Example:
+    if kind.example is None:
+        raise SetupError("This protocol has no example data. `vitruv describe` shows its layout.")
+    return kind.example
+
+
 def write_example(kind: type[AnyProtocol], folder: Path, cases: int, methods: Mapping[str, float]) -> None:
+    example = example_of(kind)
     if not 1 <= cases <= MOST_CASES:
         raise SetupError(f"--cases is {cases}. Give a number from 1 to {MOST_CASES:,}.")
     require_empty(folder, "Use a new or empty folder.")
@@ -21,7 +29,7 @@ def write_example(kind: type[AnyProtocol], folder: Path, cases: int, methods: Ma
     partial = folder / ".vitruv-example.partial"
     shutil.rmtree(partial, ignore_errors=True)
     with writing(folder):
-        kind.write_example(partial, cases, methods)
+        example.write(partial, cases, methods)
         for method in methods:
             (partial / method / "method.toml").write_text(f'name = "synthetic {method}"\n', "utf-8")
         for path in list(partial.iterdir()):
@@ -32,7 +40,7 @@ def write_example(kind: type[AnyProtocol], folder: Path, cases: int, methods: Ma
 
 def example_options(kind: type[AnyProtocol], folder: Path, method: str) -> dict[str, Path]:
     """What scores one method of an example."""
-    return {name: folder / path for name, path in {"gt": "", "pred": method, **kind.example_paths}.items()}
+    return {name: folder / path for name, path in {"gt": "", "pred": method, **example_of(kind).paths}.items()}
 
 
 def label_as_synthetic(folder: Path) -> None:

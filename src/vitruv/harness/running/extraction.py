@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from vitruv.digest import digest
+from vitruv.harness.contract.protocol import AnyProtocol
 from vitruv.harness.contract.trials import Record, Result, Status, Trial
 from vitruv.harness.running.plan import Plan
+from vitruv.harness.running.safeguards import fail_if_undefined
+from vitruv.harness.running.signing import record_settings
 from vitruv.harness.storing.store import Store
-from vitruv.version import __version__
 
-Extract = Callable[[Sequence[Trial[Any]]], Sequence[Record]]
+Extract = Callable[[AnyProtocol, Sequence[Trial[Any]]], Sequence[Record]]
 
 
 class Task(NamedTuple):
@@ -32,16 +34,16 @@ Elsewhere = Callable[[Plan, str, Sequence[Task]], Iterable[tuple[int, Sequence[O
 def extract_all(
     plan: Plan, extract: Extract, store: Store | None = None, elsewhere: Elsewhere | None = None
 ) -> tuple[list[Result[Any]], int]:
-    """The final result of each trial, and how many records were reused."""
+    """The result of each trial, and how many records were reused."""
     protocol, stored = plan.protocol, store.fingerprints() if store else {}
     present = {position: (t.case.id, t.seed) for position, t in enumerate(plan.trials) if not t.is_missing}
     tasks = [Task(position, stored.get(key)) for position, key in present.items()]
-    settings = digest(__version__, protocol.name, protocol.version, protocol.record_settings()) if store else ""
+    settings = record_settings(protocol, plan.metrics) if store else ""
     if elsewhere:
         finished = elsewhere(plan, settings, tasks)
     else:
         work = partial(extract_changed, plan, extract, settings)
-        finished = protocol.workers.batches(work, tasks, protocol.batch_size, "Scoring")
+        finished = protocol.context.workers.batches(work, tasks, plan.batch_size, "Scoring")
 
     records: dict[tuple[str, str], Record] = {}
     for start, outcomes in finished:
@@ -55,13 +57,23 @@ def extract_all(
     if store and reused:
         records |= store.records(set(present.values()) - records.keys())
 
-    results = [
-        Result(t.case, t.seed, Record(Status.MISSING, "no prediction") if t.is_missing else records[t.case.id, t.seed])
-        for t in plan.trials
+    return results_of(plan.trials, records), reused
+
+
+def results_of(trials: Sequence[Trial[Any]], records: Mapping[tuple[str, str], Record]) -> list[Result[Any]]:
+    """`records` are by case and seed. A trial that has none is missing."""
+    return [
+        Result(
+            trial.case, trial.seed, records.get((trial.case.id, trial.seed)) or Record(Status.MISSING, "no prediction")
+        )
+        for trial in trials
     ]
-    protocol.finalize(results)
-    protocol.findings.warn_of_cases((result.case.id, result.record.warnings) for result in results)
-    return results, reused
+
+
+def extract_now(plan: Plan, extract: Extract, trials: Sequence[Trial[Any]]) -> list[Record]:
+    rates = {source for metric in plan.metrics if metric.kind == "rate" for source in metric.sources}
+    records = extract(plan.protocol, trials) if trials else []
+    return [fail_if_undefined(record, rates) if record.undefined else record for record in records]
 
 
 def extract_changed(plan: Plan, extract: Extract, settings: str, tasks: Sequence[Task]) -> list[Outcome]:
@@ -69,7 +81,7 @@ def extract_changed(plan: Plan, extract: Extract, settings: str, tasks: Sequence
     trials = [plan.trials[task.position] for task in tasks]
     marks = [settings and _fingerprint(settings, plan.truth_digests, trial) for trial in trials]
     changed = [index for index, task in enumerate(tasks) if task.stored != marks[index]]
-    records = dict(zip(changed, extract([trials[index] for index in changed]) if changed else [], strict=True))
+    records = dict(zip(changed, extract_now(plan, extract, [trials[index] for index in changed]), strict=True))
     return [Outcome(mark, records.get(index)) for index, mark in enumerate(marks)]
 
 
@@ -77,4 +89,5 @@ def _fingerprint(settings: str, truths: Mapping[str, str], trial: Trial[Any]) ->
     # Content, never modification times: a copy or a quick rewrite can keep those.
     case = trial.case
     described = f"{settings}{truths[case.id]}{case.group!r}{case.labels!r}{case.size}"
+    described += f"{trial.is_probed}{type(trial.layout).__name__}"
     return digest(described, trial.data, *((path.name, path) for path in trial.files))

@@ -1,32 +1,29 @@
 """Everything that is settled before any work: options, settings files, the schedule, its trials and the signature."""
 
-import gc
 import os
 import stat
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vitruv.digest import digest, short_digest
+from vitruv.digest import digest
 from vitruv.errors import SetupError, listing, quoted, remedy
 from vitruv.formats.files import entries, named
 from vitruv.formats.tables import read_table
 from vitruv.formats.text import read_toml
+from vitruv.harness.contract.context import Context
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.metric import Metric
+from vitruv.harness.contract.protocol import layout_text, layouts_of
 from vitruv.harness.contract.registry import AnyProtocol
 from vitruv.harness.contract.settings import MethodInfo, Options, Study, flag, given_paths
 from vitruv.harness.contract.trials import Case, Trial
 from vitruv.harness.contract.workers import Progress, Workers, usable_cores
 from vitruv.harness.running.declarations import apply_declarations
-from vitruv.stats import RESAMPLES, SEED
-
-LIGHT_BATCH = 1024
-"""A protocol that takes this many trials at once has rows for cases, and no large garbage."""
-YOUNG_COLLECTIONS = 1000
+from vitruv.harness.running.finding import find_trials, in_order
+from vitruv.harness.running.signing import sign_options, signature
 
 
 @dataclass(frozen=True)
@@ -38,23 +35,16 @@ class Plan:
     """By case, then seed."""
     metrics: Sequence[Metric]
     truth_digests: Mapping[str, str]
-    has_study: bool
 
     @property
     def signature(self) -> str:
-        """What defines the measurement. Two runs can be compared only if theirs are equal."""
-        schedule = [(c.id, c.cluster, c.group, sorted(c.labels.items()), c.size, c.seeds) for c in self.cases]
-        fields = {
-            "v": self.protocol.version,
-            "manifest": short_digest(repr(schedule)),
-            "gt": short_digest("".join(self.truth_digests.values())),
-            **dict(sorted(self.protocol.findings.signature.items())),
-            **({"study": short_digest(self.protocol.study.frozen)} if self.has_study else {}),
-            "ci": "cluster-t",
-            "b": RESAMPLES,
-            "seed": SEED,
-        }
-        return "|".join([self.protocol.name, *(f"{key}:{value}" for key, value in fields.items())])
+        return signature(self.protocol, self.cases, self.truth_digests)
+
+    @property
+    def batch_size(self) -> int:
+        if self.protocol.is_former:
+            return int(self.protocol.batch_size)
+        return min((layout.batch_size for layout in self.protocol.context.layouts), default=1)
 
 
 def parse_options(kind: type[AnyProtocol], given: Mapping[str, Any], spell: Callable[[str], str] = str) -> Options:
@@ -64,14 +54,17 @@ def parse_options(kind: type[AnyProtocol], given: Mapping[str, Any], spell: Call
 def make_plan(
     kind: type[AnyProtocol], options: Options, findings: Findings, progress: Progress, cleanup: ExitStack
 ) -> Plan:
-    """As much of a plan as the inputs allow. Problems go into `findings`; only one that blocks the rest is raised."""
+    """As much of a plan as the inputs allow. Problems go into `findings`; only one that blocks the rest is raised.
+
+    With no `pred`, it is an `Evaluator`'s, and has no trials.
+    """
     absent = _absent_paths(options, findings)
-    if len({os.path.realpath(folder) for folder in options.pred}) < len(options.pred):
-        findings.warnings.append("One --pred is given more than once, and each time counts as another seed.")
+    _warn_of_repeated_paths(kind, options, findings)
     study_path, study, method, manifest = options.study, None, MethodInfo(), None
     if not absent & {"gt", "study"}:
         with findings.gathering():
-            study_path = study_path or (named(options.gt, kind.study_file) if kind.study_file else None)
+            if not study_path and _study_file(kind):
+                study_path = named(options.gt, _study_file(kind))
             study = _read_study(kind, study_path, findings)
     if "method_info" not in absent:
         with findings.gathering():
@@ -83,10 +76,10 @@ def make_plan(
         raise SetupError(*findings.problems)
 
     workers = Workers(options.jobs or usable_cores(), progress)
-    protocol = kind(options, study, method, findings, workers, manifest, cleanup)
-    while_light = cleanup.enter_context(ExitStack())
-    if kind.batch_size >= LIGHT_BATCH:
-        _collect_rarely(while_light)
+    context = Context(study, study_path is not None, method, findings, workers, manifest, cleanup, not options.pred)
+    protocol = kind(options, study, findings, context)
+    if not kind.is_former:
+        sign_options(protocol)
     cases: Sequence[Case[Any]] = []
     with findings.gathering():
         cases = _schedule(protocol, manifest)
@@ -94,22 +87,44 @@ def make_plan(
         raise SetupError(*_why_no_case(kind, options.gt, findings))
 
     trials: Sequence[Trial[Any]] = []
-    if "pred" not in absent:
-        with findings.gathering():
+    with findings.gathering():
+        if context.in_memory:
+            _set_up_for_memory(protocol, cases)
+        elif "pred" not in absent:
             trials = _locate(protocol, cases)
-    if protocol.batch_size < LIGHT_BATCH:  # its inputs turned out to need a model
-        while_light.close()
-    metrics = apply_declarations(protocol, protocol.metrics(cases), has_study=study_path is not None)
+    metrics = apply_declarations(protocol, protocol.metrics(cases))
     truths = {case.id: "" if case.truth is None else digest(case.truth) for case in cases}
-    return Plan(protocol, cases, trials, metrics, truths, study_path is not None)
+    return Plan(protocol, cases, trials, metrics, truths)
 
 
-def _collect_rarely(cleanup: ExitStack) -> None:
-    """Searching every case, trial and record for cycles, again and again as they pile up, takes a third of a run."""
-    first, second, full = gc.get_threshold()
-    if full < YOUNG_COLLECTIONS:
-        gc.set_threshold(first, second, YOUNG_COLLECTIONS)
-        cleanup.callback(gc.set_threshold, first, second, full)
+def make_early_resources(plan: Plan) -> None:
+    for resource in list(plan.protocol.context.resources.values()):
+        if resource.early:
+            resource()
+
+
+def _study_file(kind: type[AnyProtocol]) -> str:
+    return kind.study_type.file_under_gt or kind.study_file or ""
+
+
+def _warn_of_repeated_paths(kind: type[AnyProtocol], options: Options, findings: Findings) -> None:
+    places = {os.path.realpath(place) for place in options.pred}
+    if len(places) < len(options.pred):
+        findings.warnings.append("One --pred is given more than once, and each time counts as another seed.")
+    # A study's folder may well hold its results too.
+    if os.path.realpath(options.gt) in places and not _study_file(kind):
+        findings.warnings.append("--pred is --gt, so the ground truth may be scored against itself.")
+
+
+def _set_up_for_memory(protocol: AnyProtocol, cases: Sequence[Case[Any]]) -> None:
+    layouts = [layout for layout in layouts_of(type(protocol)) if layout.takes_arrays and layout.suits(protocol)]
+    if not layouts:
+        raise SetupError(
+            f"{protocol.name} cannot take predictions from memory for this --gt. Write them as files, and use "
+            f"`vitruv.score`.\n{_layout(type(protocol))}"
+        )
+    protocol.context.layouts = layouts[:1]
+    layouts[0].set_up(protocol, cases, [])
 
 
 def _absent_paths(options: Options, findings: Findings) -> set[str]:
@@ -136,9 +151,9 @@ def _path_fault(path: Path, *, is_file: bool) -> str | None:
 
 def _why_no_case(kind: type[AnyProtocol], gt: Path, findings: Findings) -> list[str]:
     if not findings.problems:
-        return [f"--gt {gt} holds no {kind.case_noun}. {_contents(gt)}\n{_layout(kind)}"]
+        return [f"--gt {gt} holds no {kind.about.case_noun}. {_contents(gt)}\n{_layout(kind)}"]
     if len(findings.broken_cases) > 1:
-        return [f"No {kind.case_noun} of --gt {gt} can be used. Are --gt and --pred swapped?", *findings.problems]
+        return [f"No {kind.about.case_noun} of --gt {gt} can be used. Are --gt and --pred swapped?", *findings.problems]
     return findings.problems
 
 
@@ -151,7 +166,7 @@ def _contents(path: Path) -> str:
 
 
 def _layout(kind: type[AnyProtocol]) -> str:
-    return f"The expected layout is:\n\n{kind.layout}\n\n`vitruv example {kind.name} DIR` writes a small one."
+    return f"The expected layout is:\n\n{layout_text(kind)}\n\n`vitruv example {kind.name} DIR` writes a small one."
 
 
 def _read_study(kind: type[AnyProtocol], path: Path | None, findings: Findings) -> Study:
@@ -207,22 +222,23 @@ def _schedule(protocol: AnyProtocol, manifest: Mapping[str, _Listed] | None) -> 
         cases = {name: case for name, case in cases.items() if name in manifest}
     for name, case in cases.items():
         case.cluster = (manifest[name].cluster if manifest else "") or case.cluster or name
-    return [cases[name] for name in sorted(cases, key=_in_order)]
-
-
-def _in_order(name: str) -> tuple[int, str]:
-    """By text, but with 2 before 10."""
-    return len(name) if name.isdecimal() else sys.maxsize, name
+    return [cases[name] for name in sorted(cases, key=in_order)]
 
 
 def _locate(protocol: AnyProtocol, cases: Sequence[Case[Any]]) -> list[Trial[Any]]:
-    with remedy(_layout(type(protocol))):
-        trials = sorted(protocol.locate(cases), key=lambda trial: _in_order(trial.case.id) + _in_order(trial.seed))
-    if len({trial.case.id for trial in trials}) != len(cases):
-        raise ValueError(f"{protocol.name} must locate a trial for every case, with no inputs if it is missing")
+    kind, places, warnings = type(protocol), protocol.options.pred, protocol.findings.warnings
+    earlier = len(warnings)
+    with remedy(_layout(kind)):
+        if protocol.is_former:
+            trials = sorted(protocol.locate(cases), key=lambda trial: in_order(trial.case.id) + in_order(trial.seed))
+            protocol.context.layouts = list(protocol.layouts)
+        else:
+            trials = find_trials(protocol, cases)
     if all(trial.is_missing for trial in trials):
-        raise SetupError(
-            f"--pred {listing(protocol.options.pred)} holds no prediction for any scheduled {protocol.case_noun}, "
-            f"such as {cases[0].id}. {_contents(protocol.options.pred[0])}\n{_layout(type(protocol))}"
+        problem = (
+            f"--pred {listing(places)} holds no prediction for any scheduled {kind.about.case_noun}, "
+            f"such as {cases[0].id}. {_contents(places[0])}"
         )
+        # The warnings of finding name what is there instead, such as ids in another spelling.
+        raise SetupError("\n".join([problem, *warnings[earlier:], _layout(kind)]))
     return trials

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from vitruv.arrays import Ints
-from vitruv.harness.contract.trials import Result, Status
+from vitruv.harness.contract.trials import Record, Result, Status
 from vitruv.harness.panels import Panel, thinned
 from vitruv.harness.running.plan import Plan
+from vitruv.harness.running.reading import having_read
 from vitruv.harness.storing.run import Run
 
 WORST_OVERALL, WORST_OF_OTHERS, SPREAD = 8, 4, 4
@@ -50,9 +51,17 @@ def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[
     for name, at in {WHOLE_RUN: None, **{run.cases[case].case: shown[case] for case in chosen}}.items():
         protocol = plan.protocol
         try:
-            panels = protocol.overview(results) if at is None else protocol.preview(plan.trials[at], results[at].record)
+            panels = protocol.overview(results) if at is None else _preview(plan, at, results[at].record)
         except Exception as error:  # a picture is not worth the figures of a finished run
             run.warnings.append(f"The report will lack its view of {name or 'the run'}: {error!r}")
         else:
             previews[name] = list(panels)
     return {name: panels for name, panels in previews.items() if panels}
+
+
+def _preview(plan: Plan, position: int, record: Record) -> Sequence[Panel]:
+    trial = plan.trials[position]
+    if plan.protocol.is_former:
+        return plan.protocol.preview(trial, record)
+    with having_read(plan.protocol, trial):
+        return plan.protocol.preview(trial, record)

@@ -3,26 +3,35 @@
 import filecmp
 import os
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from vitruv.arrays import Array, as_array
-from vitruv.errors import BadFileError, SetupError, quoted, suggestion
+from vitruv.arrays import Array
+from vitruv.errors import BadFileError, SetupError, quoted
 from vitruv.formats.destinations import writing
 from vitruv.formats.files import identifier
-from vitruv.formats.numpy_files import Archive, Loaded, as_text
+from vitruv.formats.numpy_files import as_text
+from vitruv.formats.tensors import host_arrays
 from vitruv.formats.writing import partial_beside
-from vitruv.harness.contract.protocol import Files, Protocol
+from vitruv.harness.contract.layout import Files
+from vitruv.harness.contract.layout import require_names as require_names
+from vitruv.harness.contract.protocol import Protocol, layout_text
 
 
 def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Mapping[str, Any], replace: bool) -> None:
+    writers = [layout.files for layout in kind.layouts if layout.takes_arrays]
+    write = getattr(kind, "files_to_save", None) or next(iter(writers), None)
+    if write is None:
+        raise SetupError(
+            f"{kind.name} does not read arrays by case, so `save` cannot write for it. "
+            f"Write PRED in this layout, and try it with `vitruv check {kind.name}`:\n{layout_text(kind)}"
+        )
     name = file_name("case", case)
     try:
-        arrays = {key: _array(folder, key, value) for key, value in values.items() if value is not None}
-        files = kind.files_to_save(name, Loaded(folder, arrays))
+        files = write(name, host_arrays(folder, values))
     except BadFileError as error:
         raise SetupError(f"{kind.name} case {name} is not saved: {error.problem.rstrip('.')}.") from None
     with writing(folder):
@@ -40,35 +49,6 @@ def file_name(what: str, value: Any) -> str:
             f"The {what} {quoted(text)} cannot name a file. Give its id alone, with no folder and no leading dot."
         )
     return name
-
-
-def require_names(given: Archive, names: Collection[str]) -> None:
-    if unknown := [key for key in given if key not in names]:
-        raise BadFileError(given.path, f"a prediction has no `{unknown[0]}`. {suggestion(unknown[0], names)}")
-    if not list(given):
-        raise BadFileError(given.path, f"no array is given. {suggestion('', names)}")
-
-
-def _array(folder: Path, key: str, value: Any) -> Array:
-    try:
-        array = np.asarray(_on_host(value), order="C")
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise BadFileError(folder, f"`{key}` is not one dense array ({str(error)[:200]})") from None
-    if array.dtype.kind not in "biufSU":
-        raise BadFileError(folder, f"`{key}` holds {array.dtype}, not real numbers or text")
-    return array.astype(np.float32) if array.dtype == np.float16 else array
-
-
-def _on_host(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_on_host(item) for item in value]
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        return np.where(value.mask, np.nan, value.data)
-    if not hasattr(value, "detach"):
-        return value
-    if value.is_floating_point():
-        return as_array(value.float() if value.element_size() < 4 else value)
-    return value.numpy(force=True)
 
 
 def _write(folder: Path, files: Files, replace: bool) -> None:

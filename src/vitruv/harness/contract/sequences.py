@@ -1,0 +1,67 @@
+"""The one way from a sequence's valid frames to its status."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vitruv.arrays import Bools, Ints, leading
+from vitruv.errors import BadFileError, counted
+from vitruv.harness.contract.trials import Record, Status
+
+MULTIPLES = {2: "twice", 3: "three times", 4: "four times"}
+
+
+class Fault(NamedTuple):
+    """Why some frames cannot be scored."""
+
+    frames: Bools
+    """True where it applies, among the scheduled frames that the prediction reaches."""
+    status: Status = Status.NAN
+    words: str = "it is not finite"
+
+
+def sequence_record(
+    scheduled: int,
+    reached: int,
+    faults: Iterable[Fault] = (),
+    *,
+    prefix_only: bool = True,
+    numbers: Ints | None = None,
+) -> Record:
+    """The status, reason and `valid` frames of a prediction that has the first `reached` of the `scheduled` frames.
+
+    The first faulty frame sets the status, and with `prefix_only` it ends what is scored. `numbers` are what the
+    user calls the scheduled frames, where those are not 0, 1, ...
+
+    >>> record = sequence_record(4, 3, [Fault(np.array([False, True, False]))], prefix_only=False)
+    >>> record.status.value, record.reason, record.valid.tolist()
+    ('nan', 'it is not finite at frame 1; 2 of 4 frames are scored', [True, False, True, False])
+    """
+    faults = list(faults)
+    valid = np.arange(scheduled) < reached
+    for fault in faults:
+        valid[:reached] &= ~fault.frames[:reached]
+    first = leading(valid)
+    if first == scheduled:
+        return Record(valid=valid)
+    if prefix_only:
+        valid[first:] = False
+    if first == reached:
+        status, why = Status.TERMINATED, f"it has only {counted(reached, 'frame')}"
+    else:
+        fault = next(fault for fault in faults if fault.frames[first])
+        status, why = fault.status, f"{fault.words} at frame {first if numbers is None else numbers[first]}"
+    return Record(status, f"{why}; {valid.sum()} of {scheduled} frames are scored", valid=valid)
+
+
+def require_no_surplus(path: Path, found: int, frames: int) -> None:
+    """Refuse a prediction that is longer than its case, since nothing says which of its frames are meant."""
+    if found <= frames:
+        return
+    problem = f"it has {found} frames, and the case only {frames}"
+    times = round(found / max(frames, 1))
+    if times > 1 and abs(found - times * frames) <= times:
+        problem += f". It seems to be at {MULTIPLES.get(times, f'{times} times')} the frame rate: keep one in {times}"
+    raise BadFileError(path, problem)

@@ -1,0 +1,89 @@
+"""From a found trial to its record: its layout reads it, and its protocol scores it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from vitruv.errors import BadFileError
+from vitruv.harness.contract.layout import Reading
+from vitruv.harness.contract.protocol import AnyProtocol, Protocol
+from vitruv.harness.contract.trials import Record, Status, Trial
+
+
+def score_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Record]:
+    if protocol.is_former:
+        return list(protocol.extract(trials))
+    if type(protocol).extract is Protocol.extract:
+        return [_score_one(protocol, trial) for trial in trials]
+    try:
+        readings = [_read(protocol, trial) for trial in trials]
+        readable = [trial for trial in trials if trial.prediction is not None]
+        scored = dict(zip(map(id, readable), protocol.extract(readable) if readable else [], strict=True))
+        return [_joined(read, scored.get(id(trial))) for trial, read in zip(trials, readings, strict=True)]
+    finally:
+        for trial in trials:
+            trial.release()
+
+
+def check_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Record]:
+    """The statuses that scoring would give, by reading alone where that settles them."""
+    if protocol.is_former:
+        return list(protocol.inspect(trials))
+    if not all(trial.layout.settles_status for trial in trials):
+        return score_trials(protocol, trials)
+    records = []
+    for trial in trials:
+        with having_read(protocol, trial) as record:
+            records.append(record or Record())
+    return records
+
+
+@contextmanager
+def having_read(protocol: AnyProtocol, trial: Trial[Any]) -> Iterator[Record | None]:
+    """Within the block the trial has its `prediction`, if that can be read."""
+    try:
+        yield None if trial.is_missing else _read(protocol, trial)
+    finally:
+        trial.release()
+
+
+def _score_one(protocol: AnyProtocol, trial: Trial[Any]) -> Record:
+    try:
+        read = _read(protocol, trial)
+        return _joined(read, None if trial.prediction is None else protocol.score(trial))
+    except BadFileError as error:
+        return _invalid(trial, error)
+    finally:
+        trial.release()
+
+
+def _read(protocol: AnyProtocol, trial: Trial[Any]) -> Record | None:
+    try:
+        reading: Reading = trial.layout.read(protocol, trial)
+    except BadFileError as error:
+        return _invalid(trial, error)
+    trial.prediction = reading.prediction
+    return reading.record
+
+
+def _invalid(trial: Trial[Any], error: BadFileError) -> Record:
+    """Only a complaint about the trial's own file is the prediction's fault. Anything else stops the run."""
+    if error.path not in trial.files:
+        raise error
+    return Record(Status.INVALID, error.brief)
+
+
+def _joined(read: Record | None, scored: Record | None) -> Record:
+    if read is None or scored is None or read is scored:
+        return scored or read or Record(Status.INVALID, "it cannot be read")
+    if scored.status == Status.OK:
+        scored.status = read.status
+    scored.reason = "; ".join(filter(None, [read.reason, scored.reason]))
+    scored.values, scored.items = read.values | scored.values, read.items | scored.items
+    scored.arrays, scored.facts = read.arrays | scored.arrays, read.facts | scored.facts
+    scored.extremes = read.extremes | scored.extremes
+    scored.warnings = read.warnings + scored.warnings
+    scored.probes = read.probes + scored.probes
+    if scored.valid is None:
+        scored.valid = read.valid
+    return scored
