@@ -9,6 +9,7 @@ import pytest
 from documents import blocks
 
 import vitruv
+from vitruv.harness import Example
 from vitruv.harness.contract.registry import find_protocol, protocol_names
 from vitruv.harness.running import scoring
 
@@ -166,7 +167,7 @@ def test_an_interrupted_example_can_be_repeated(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(find_protocol("table"), "write_example", interrupted)
+        patch.setattr(find_protocol("table"), "example", Example(interrupted))
         assert cli("example", "table", "data").code == 130
 
     assert cli("example", "table", "data").code == 0
