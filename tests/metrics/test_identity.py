@@ -1,3 +1,4 @@
+import json
 from itertools import permutations
 
 import numpy as np
@@ -47,21 +48,39 @@ def test_the_released_matcher_ends_on_near_rank_one_input():
 
 
 @pytest.mark.parametrize(
-    ("reply", "plain", "released"),
-    [
-        ("940", [1, 0.5, 0.1], [1, 0.5, 0.1]),
-        ("9\n4\n79", [1, 0.5, 0.8], [1, 0.5, 0.8]),
-        ("9 4", [1, 0.5], [1]),
-        (" 9", [1], []),
-        ("94x9", [1, 0.5], [1, 0.5]),
-        ("Q1. 9", [], []),
-        ("\uff19", [], []),
-        (None, [], []),
-    ],
+    ("reply", "released"),
+    [("940", [1, 0.5, 0.1]), ("9\n4\n79", [1, 0.5, 0.8]), ("9 4", [1]), (" 9", []), ("1. 9", [0.2]), (None, [])],
 )
-def test_a_reply_is_its_leading_digits(reply, plain, released):
-    for function, answered in ((metrics.action_scores, plain), (metrics.action_scores_released, released)):
-        assert_array_equal(function(reply, 3), answered + [np.nan] * (3 - len(answered)))
+def test_the_official_parser_takes_a_replys_leading_digits(reply, released):
+    assert_array_equal(metrics.action_scores_released(reply, 3), released + [np.nan] * (3 - len(released)))
+
+
+def test_each_labelled_reply_is_read_or_is_the_judges_fault(conformance):
+    for case in json.loads((conformance / "identity/replies.json").read_text("utf-8")):
+        expected = (1 + np.array(case["answers"] or [np.nan] * case["questions"])) / 10
+
+        assert_array_equal(metrics.action_scores(case["reply"], case["questions"]), expected, err_msg=case["reply"])
+
+
+def test_a_question_is_answered_from_its_own_choices():
+    questions = ["How many? Choices: 1(One), 2(Two or more)", "Indoors?"]
+
+    assert_array_equal(metrics.action_scores("two or more, yes", questions), [0.3, 1])
+    assert np.isnan(metrics.action_scores("99", questions)).all()
+    assert np.isnan(metrics.action_scores('{"Q1": 1, "Q1": 2, "Q2": 9}', questions)).all()
+
+
+def test_a_long_reply_is_refused_in_linear_time():
+    for reply in (" " * 10**6 + "9" + " " * 10**6 + "x", "[" * 10**6, "\n" * 10**6 + "9" * 10**6):
+        assert np.isnan(metrics.action_scores(reply, 2)).all()
+
+
+@given(st.floats(0, 1))
+def test_copy_paste_runs_from_the_target_to_the_reference_along_their_arc(share):
+    face = [np.sin(share * np.pi / 2), np.cos(share * np.pi / 2), 0]
+    found = metrics.copy_paste([[0, 0, 1], face], target=[[0, 9, 0], [0, 0, 1]], references=[[9, 0, 0], [0, 0, 1]])
+
+    assert found == pytest.approx((2 * share - 1) / 2, abs=2e-3)
 
 
 @pytest.mark.parametrize(

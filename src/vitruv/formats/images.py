@@ -1,14 +1,17 @@
 """Images as generators save them, and depth images."""
 
 import io
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
+from vitruv.arrays import ArrayLike
 from vitruv.errors import BadFileError
 from vitruv.formats.files import GIB, decoding, in_memory
 
@@ -20,6 +23,26 @@ UNREAD_SUFFIXES = (".tif", ".tiff", ".gif", ".avif", ".heic", ".jxl", ".jfif", "
 """Images all the same, which must not pass for missing ones."""
 FORMATS = ("PNG", "JPEG", "WebP", "BMP")
 MOST_PIXELS = 8192 * 8192
+CHANNELS = (1, 3, 4)
+OVERSHOOT = 0.25
+"""A decoder's output leaves 0..1 a little. An image that leaves it by more is on another scale."""
+TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""By EXIF orientation."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    upright: Pixels
+    stored: Pixels
+    """As official scripts see it, which ignore EXIF. It is the same array if there is no turn."""
 
 
 @contextmanager
@@ -33,17 +56,75 @@ def fixed_decoder_settings() -> Iterator[None]:
         ImageFile.LOAD_TRUNCATED_IMAGES, PngImagePlugin.MAX_TEXT_CHUNK = before
 
 
-def read_image(path: Path, *, upright: bool = False) -> Pixels:
-    """Alpha is dropped, and EXIF rotation ignored unless `upright`. The content decides the format, not the suffix."""
+def read_image(path: Path, *, upright: bool = True) -> Pixels:
+    """Turned by its EXIF tag, and without alpha. The content decides the format, not the suffix."""
+    photo = read_photo(path)
+    return photo.upright if upright else photo.stored
+
+
+def read_photo(path: Path) -> Photo:
     with decoding(path, "a whole image"):
-        image = _open(path, FORMATS)
-        if upright:
-            ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversion would clip to white
-            return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=-1)
-        image.load()
-        image.info.pop("transparency", None)
-        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+        return _photo_of(_open(path, FORMATS))
+
+
+def as_photo(given: ArrayLike) -> Photo:
+    """From a PIL image, or from an array that is uint8, or floating in 0..1. Its channels may come first or last.
+
+    A `ValueError` says what is wrong with it.
+    """
+    if isinstance(given, Image.Image):
+        _require_few_pixels(*given.size)
+        return _photo_of(given)
+    if hasattr(given, "detach"):  # a torch tensor, perhaps of a type that NumPy lacks
+        given = (given.float() if given.is_floating_point() else given).numpy(force=True)
+    array = np.asarray(given)
+    if array.ndim == 4 and len(array) == 1:
+        array = array[0]
+    if array.ndim == 2:
+        array = array[..., None]
+    elif array.ndim == 3 and array.shape[2] not in CHANNELS:
+        array = np.moveaxis(array, 0, 2)
+    if array.ndim != 3 or array.shape[2] not in CHANNELS or not array.size or array.dtype.kind not in "iuf":
+        raise ValueError(f"its shape is {np.shape(given)}, and should be (H, W, 3) or (3, H, W)")
+    _require_few_pixels(array.shape[1], array.shape[0])
+    array = array[..., [0, 0, 0] if array.shape[2] == 1 else slice(3)]
+    if array.dtype != np.uint8:
+        low, high = array.min(), array.max()
+        if array.dtype.kind != "f" or not -OVERSHOOT <= low <= high <= 1 + OVERSHOOT:
+            raise ValueError(
+                f"it holds {array.dtype} from {low:g} to {high:g}, and should be uint8, or floating in 0..1. "
+                "For an image in -1..1, give (x / 2 + 0.5).clip(0, 1)"
+            )
+        array = np.rint(np.clip(array, 0, 1).astype(np.float32) * 255)
+    pixels = np.array(array, np.uint8, order="C")
+    return Photo(pixels, pixels)
+
+
+def _photo_of(image: Image.Image) -> Photo:
+    image.load()
+    stored = _rgb(image)
+    turn = TURNS.get(_orientation(image))
+    return Photo(stored if turn is None else np.array(Image.fromarray(stored).transpose(turn)), stored)
+
+
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, OSError, UserWarning, struct.error):  # damaged notes, which viewers ignore too
+        return None
+
+
+def _rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversion would clip to white
+        return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=-1)
+    if image.mode == "P":  # Pillow warns if a palette with transparency goes straight to RGB
+        image = image.convert("RGBA")
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _require_few_pixels(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise ValueError(f"it has {width} x {height} pixels, and the limit is {MOST_PIXELS:,}")
 
 
 def png_bytes(pixels: Pixels) -> bytes:
@@ -51,6 +132,18 @@ def png_bytes(pixels: Pixels) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG", compress_level=1)
     return stream.getvalue()
+
+
+def encoded_within(pixels: Pixels, side: int, size: int) -> tuple[str, bytes]:
+    """`png` or `jpeg`, and the image in at most `size` bytes and `side` pixels a side. It is lossless if that fits."""
+    image = Image.fromarray(pixels)
+    image.thumbnail((side, side), Image.Resampling.LANCZOS)
+    if len(lossless := png_bytes(np.asarray(image))) <= size:
+        return "png", lossless
+    image.save(stream := io.BytesIO(), "JPEG", quality=95)
+    if stream.tell() <= size:
+        return "jpeg", stream.getvalue()
+    return encoded_within(pixels, max(image.size) * 3 // 4, size)
 
 
 def depth_size(path: Path) -> tuple[int, int]:

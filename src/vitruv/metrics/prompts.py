@@ -1,6 +1,4 @@
-"""How well an image follows its prompt: the number of people, the preference score and the actions."""
-
-import re
+"""How well an image follows its prompt: the number of people, the preference score, and the score that unites them."""
 
 import numpy as np
 
@@ -20,27 +18,6 @@ def count_accuracy(pred: ArrayLike, gt: ArrayLike) -> Floats:
 def hps(image: ArrayLike, text: ArrayLike) -> Floats:
     """The cosine of an image's embedding with its prompt's, with no logit scale: (..., D) -> (...)."""
     return in_blocks(cosine_between, as_array(image), as_array(text))
-
-
-def action_scores(reply: str | None, questions: int) -> Floats:
-    """A judge's reply as one score per question, `(1 + digit) / 10`; NaN for one that it leaves unanswered.
-
-    The answers are the digits with which the reply starts, whatever whitespace lies among them.
-
-    >>> action_scores(" 9 4x9", 3)
-    array([1. , 0.5, nan])
-    """
-    return _leading_digits("".join((reply or "").split()), questions)
-
-
-def action_scores_released(reply: str | None, questions: int) -> Floats:
-    """The same as MultiHuman-Testbench's script reads it: any whitespace but a line feed ends the answers."""
-    return _leading_digits((reply or "").replace("\n", ""), questions)
-
-
-def _leading_digits(text: str, questions: int) -> Floats:
-    digits = re.split("[^0-9]", text[:questions], maxsplit=1)[0]
-    return np.array([(1 + int(digit)) / 10 for digit in digits] + [np.nan] * (questions - len(digits)))
 
 
 def unified(multi_id: ArrayLike, hps: ArrayLike, action: ArrayLike, count_accuracy: ArrayLike) -> Floats:

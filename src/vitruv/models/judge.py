@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import time
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,12 +12,18 @@ import numpy as np
 import openai
 
 from vitruv.errors import SetupError
-from vitruv.formats.images import Pixels, png_bytes
+from vitruv.formats.images import Pixels, encoded_within
+from vitruv.models.judge_limits import LONGEST_WAIT, NO_QUOTA, Gate, asked_wait, backoff
 
 KEY_VARIABLE = "VITRUV_JUDGE_KEY"
 NOT_THE_REQUESTS_FAULT = (408, 409, 429)
-OUTAGES_IN_A_ROW = 8
-"""Requests that exhaust their retries one after another, after which no more are sent."""
+MALFORMED = (400, 422)
+LONGEST_SIDE, MOST_BYTES = 2000, 2_900_000
+"""Of an image. In base64 that is under 4 MB, which hosted services take."""
+BLANK = np.full((64, 64, 3), 128, np.uint8)
+FILTERED = re.compile(r"content_filter|content_policy")
+WITHHELD = re.compile(r"length|max_tokens|filter|safety|refus|block|prohibit|recitation|spii", re.IGNORECASE)
+"""In a `finish_reason`. Each service has its own words."""
 PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 RAW_RESPONSE_HEADER = "x-stainless-raw-response"
 """The client reads this one back from its own request."""
@@ -25,17 +32,22 @@ RAW_RESPONSE_HEADER = "x-stainless-raw-response"
 class JudgeError(Exception):
     """A request got no reply, after its retries."""
 
-    def __init__(self, problem: str, *, is_outage: bool) -> None:
+    def __init__(self, problem: str, *, is_outage: bool, status: int = 0, wait: float | None = None) -> None:
         super().__init__(problem)
-        self.is_outage = is_outage
+        self.is_outage, self.status, self.wait = is_outage, status, wait
+
+
+class WithheldError(JudgeError):
+    """The reply was filtered, refused or cut off, so whatever text it has is no answer."""
 
 
 class Judge:
-    """The client retries time-outs, lost connections, 429 and 5xx, backing off and honouring `Retry-After`."""
+    """Time-outs, lost connections, 429 and 5xx are tried again, after the wait that the server asks for."""
 
     def __init__(self, url: str, model: str, *, timeout: float, retries: int) -> None:
         self.url, self.model = url, model
-        self._outages, self._last_outage = 0, ""
+        self._retries, self._gate = retries, Gate()
+        self._sampling: dict[str, Any] = {"temperature": 0}
         # OpenAI's own key goes to OpenAI alone, never to whichever server is named.
         is_openai = urlsplit(url)[:2] == ("https", "api.openai.com")
         self._key = (os.environ.get(KEY_VARIABLE) or os.environ.get("OPENAI_API_KEY", "") * is_openai).strip()
@@ -55,20 +67,25 @@ class Judge:
                 "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `pip install socksio`."
             ) from None
         self._client = openai.OpenAI(
-            base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=retries, http_client=http
+            base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=0, http_client=http
         )
 
     def close(self) -> None:
         self._client.close()
 
-    def verify(self) -> None:
-        """Ask about a blank image. A refusal is a fault in the set-up; an outage ends all asking."""
+    def verify(self, text: str = "Is this image grey? Reply with one word.", schema: object = None) -> str | None:
+        """Ask about a blank image. A refusal is a fault in the set-up; an outage ends all asking.
+
+        It returns the reply, or None if the server takes no `schema`.
+        """
         try:
-            self.ask(np.full((64, 64, 3), 128, np.uint8), "Is this image grey? Reply with one word.")
+            return self.ask(BLANK, text, schema)
         except JudgeError as error:
             if error.is_outage:
-                self._outages = OUTAGES_IN_A_ROW
+                self._gate.stopped_by = str(error)
                 raise
+            if schema and (error.status in MALFORMED or isinstance(error, WithheldError)):
+                return None
             key = "is set" if self._key else "is not set"
             raise SetupError(
                 f"The judge {self.model} at {self.url} refused a test request: {error}\n"
@@ -76,40 +93,86 @@ class Judge:
                 f"and {KEY_VARIABLE}, which {key}."
             ) from None
 
-    def ask(self, pixels: Pixels | None, text: str) -> str | None:
-        """The raw reply at temperature 0; None if the model replied with no text."""
-        if self._outages >= OUTAGES_IN_A_ROW:
-            raise JudgeError(self._last_outage, is_outage=True)
-        try:
-            reply = self._request(pixels, text)
-        except JudgeError as error:
-            if error.is_outage:
-                self._outages, self._last_outage = self._outages + 1, str(error)
-            raise
-        self._outages = 0
-        return reply
-
-    def _request(self, pixels: Pixels | None, text: str) -> str | None:
+    def ask(self, pixels: Pixels | None, text: str, schema: object = None) -> str | None:
+        """The raw reply, at temperature 0 if the model allows it; None if it has no text. `schema` is a JSON schema."""
         content: Any = text
         if pixels is not None:
-            image = f"data:image/png;base64,{base64.b64encode(png_bytes(pixels)).decode()}"
+            kind, encoded = encoded_within(pixels, LONGEST_SIDE, MOST_BYTES)
+            image = f"data:image/{kind};base64,{base64.b64encode(encoded).decode()}"
             content = [{"type": "image_url", "image_url": {"url": image}}, {"type": "text", "text": text}]
+        request: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": content}]}
+        if schema:
+            form = {"name": "answers", "strict": True, "schema": schema}
+            request["response_format"] = {"type": "json_schema", "json_schema": form}
+        return self._with_retries(request)
+
+    def _with_retries(self, request: dict[str, Any]) -> str | None:
+        gate, tries, replies_at_limit = self._gate, 0, -1
+        while True:
+            gate.wait()
+            if gate.stopped_by:
+                raise JudgeError(gate.stopped_by, is_outage=True)
+            try:
+                reply = self._send(request)
+            except JudgeError as error:
+                if not error.is_outage:
+                    gate.note_reply()
+                    raise
+                is_rate_limit = error.status == 429
+                wait = backoff(tries, is_rate_limit=is_rate_limit) if error.wait is None else error.wait
+                # A rate limit is no failure while other requests get through it.
+                is_queueing = is_rate_limit and gate.replies > replies_at_limit and (self._retries or error.wait)
+                if is_queueing:
+                    replies_at_limit = gate.replies
+                elif (tries := tries + 1) > self._retries:
+                    gate.note_outage(str(error))
+                    raise
+                if is_rate_limit:
+                    gate.pause(wait)
+                elif not gate.stopped_by:
+                    time.sleep(wait)
+            else:
+                gate.note_reply()
+                return reply
+
+    def _send(self, request: dict[str, Any]) -> str | None:
+        sampling = self._sampling
         try:
-            response = self._client.chat.completions.with_raw_response.create(
-                model=self.model, messages=[{"role": "user", "content": content}], temperature=0
-            )
+            response = self._client.chat.completions.with_raw_response.create(**request, **sampling)
         except openai.APIStatusError as error:
-            is_outage = error.status_code >= 500 or error.status_code in NOT_THE_REQUESTS_FAULT
-            raise self._failure(f"HTTP {error.status_code}: {error.response.text}", is_outage) from None
+            if sampling and error.status_code in MALFORMED and "temperature" in error.response.text.lower():
+                self._sampling = {}
+                return self._send(request)
+            raise self._refusal(error.response) from None
         except openai.APIError as error:
-            raise self._failure(f"{error.message} {error.__cause__ or ''}", is_outage=True) from None
+            raise JudgeError(self._brief(f"{error.message} {error.__cause__ or ''}"), is_outage=True) from None
+        return self._reply_in(response.text)
+
+    def _refusal(self, response: Any) -> JudgeError:
+        status, body = response.status_code, response.text
+        problem, wait = self._brief(f"HTTP {status}: {body}"), asked_wait(response.headers, body)
+        if status == 400 and FILTERED.search(body):
+            return WithheldError(problem, is_outage=False)
+        is_outage = status >= 500 or status in NOT_THE_REQUESTS_FAULT
+        if status == 402 or (is_outage and (NO_QUOTA.search(body) or (wait or 0) > LONGEST_WAIT)):
+            self._gate.stopped_by = problem = f"its quota is used up. {problem}"
+            return JudgeError(problem, is_outage=True, wait=0)
+        return JudgeError(problem, is_outage=is_outage, status=status, wait=wait)
+
+    def _reply_in(self, body: str) -> str | None:
         try:
-            choice = json.loads(response.text)["choices"][0]
-            reply, ending = _text_of(choice["message"]), choice.get("finish_reason")
+            choice = json.loads(body)["choices"][0]
+            ending = str(choice.get("finish_reason"))
+            if WITHHELD.search(ending):  # a filtered choice may have no message at all
+                problem = f"the reply was filtered or cut off (finish_reason `{ending}`)"
+                raise WithheldError(self._brief(problem), is_outage=False)
+            reply, refusal = _text_of(choice["message"]), choice["message"].get("refusal")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise self._failure(f"its answer is not a chat completion: {response.text}", is_outage=False) from None
-        if ending in ("error", "abort") or (ending == "length" and not (reply or "").strip()):
-            raise self._failure(f"the model was stopped before it answered (finish_reason `{ending}`)", is_outage=False)
+            raise JudgeError(self._brief(f"its answer is not a chat completion: {body}"), is_outage=False) from None
+        if refusal:
+            raise WithheldError(self._brief(f"the model refused: {refusal}"), is_outage=False)
+        if ending in ("error", "abort"):
+            raise JudgeError(f"the model was stopped before it answered (finish_reason `{ending}`)", is_outage=False)
         return reply and self._without_key(reply)
 
     def _withhold_openai_settings(self, request: Any) -> None:
@@ -118,8 +181,8 @@ class Judge:
             del request.headers[name]
         request.headers["Authorization"] = f"Bearer {self._key or 'none'}"
 
-    def _failure(self, problem: str, is_outage: bool) -> JudgeError:
-        return JudgeError(" ".join(self._without_key(problem)[:300].split()), is_outage=is_outage)
+    def _brief(self, problem: str) -> str:
+        return " ".join(self._without_key(problem)[:300].split())
 
     def _without_key(self, text: str) -> str:
         # Servers echo a wrong key. A stand-in such as "0" is no secret, and may well be part of a reply.
