@@ -220,3 +220,22 @@ def released_matching(cosines):
         least = cost[faces < 0][:, ~taken].min()
         cost[faces < 0] -= least
         cost[:, taken] += least
+
+
+def identity_blend(cosines, faces):
+    others = np.ones(cosines.shape, bool)
+    others[np.arange(len(faces)), faces] = False
+    return cosines[others].mean()
+
+
+def identity_confidence(cosines):
+    leads = [sorted(row)[-2:] for row in cosines]
+    return np.array([min(1, (best - second) / best) if best > 0 else 0 for second, best in leads])
+
+
+def copy_paste(pred, target, references):
+    def angle(a, b):
+        return np.arccos(np.clip(a / (norm(a) + 1e-6) @ (b / (norm(b) + 1e-6)), -1, 1))
+
+    matched = [rows[optimal_matching(cosine_similarity(rows, pred))] for rows in (target, references)]
+    return np.mean([(angle(g, t) - angle(g, r)) / angle(t, r) for g, t, r in zip(pred, *matched, strict=True)])

@@ -134,8 +134,10 @@ def faces(generator, count):
     return {
         **_each("cosine_similarity multi_id multi_id_released", *both),
         **_each("optimal_matching released_matching", cosines),
-        **_each("action_scores action_scores_released", "7\n" * count, count),
-        "matched_similarity": (cosines, metrics.optimal_matching(cosines)),
+        **_each("action_scores action_scores_released", "9\n" * count, count),
+        **_each("matched_similarity identity_blend", cosines, metrics.optimal_matching(cosines)),
+        "identity_confidence": (cosines,),
+        "copy_paste": (*both, both[1] + generator.normal(size=both[1].shape)),
     }
 
 

@@ -31,7 +31,10 @@ from vitruv.metrics.hand_object import (
     ra_share_within,
 )
 from vitruv.metrics.identity import (
+    copy_paste,
     cosine_similarity,
+    identity_blend,
+    identity_confidence,
     matched_similarity,
     multi_id,
     multi_id_released,
@@ -50,7 +53,8 @@ from vitruv.metrics.object_pose import (
     vsd,
 )
 from vitruv.metrics.pose import mpjpe, pa_mpjpe, pve, ra_mpjpe, ra_pve, rotation_error, translation_error
-from vitruv.metrics.prompts import action_scores, action_scores_released, count_accuracy, hps, unified
+from vitruv.metrics.prompts import count_accuracy, hps, unified
+from vitruv.metrics.replies import action_scores, action_scores_released
 from vitruv.metrics.retrieval import Ranks, average_rank, matching_distance, r_precision, recall, retrieval_ranks
 from vitruv.metrics.surfaces import chamfer, chamfer_squared, fscore
 from vitruv.metrics.temporal import (
@@ -80,6 +84,7 @@ __all__ = [
     "contact_counts",
     "contact_deviation",
     "contact_windows",
+    "copy_paste",
     "cosine_similarity",
     "count_accuracy",
     "derivative_error",
@@ -92,6 +97,8 @@ __all__ = [
     "frechet_distance",
     "fscore",
     "hps",
+    "identity_blend",
+    "identity_confidence",
     "jitter",
     "jitter_released",
     "link_error",
