@@ -35,9 +35,12 @@ def with_flags(command: Callable[..., None], model: type[Flags], help_text: str)
     flags = []
     for option, field in model.model_fields.items():
         many = get_origin(field.annotation) is list
-        typed: Any = list[str] if many else bool if field.annotation is bool else str
+        typed: Any = list[str] if many else bool if field.annotation in (bool, bool | None) else str
         text = f"{field.description}{' Required.' * field.is_required()}"
-        settings = Parameter(help=text, consume_multiple=many, metavar=option.rpartition("_")[2].upper())
+        # A switch whose default depends on other options can be turned off as well as on.
+        negative = [f"--no-{option.replace('_', '-')}"] if field.annotation == bool | None else []
+        metavar = option.rpartition("_")[2].upper()
+        settings = Parameter(help=text, consume_multiple=many, metavar=metavar, negative=negative)
         keyword = inspect.Parameter.KEYWORD_ONLY
         flags.append(inspect.Parameter(option, keyword, default=None, annotation=Annotated[typed | None, settings]))
 

@@ -7,7 +7,7 @@ from transformers import GroundingDinoForObjectDetection, GroundingDinoProcessor
 
 from vitruv.arrays import Array
 from vitruv.formats.images import Pixels
-from vitruv.models.pretrained import SAFELY, loading
+from vitruv.models.pretrained import SAFELY, loading, pinned
 from vitruv.models.retinaface import suppress_overlaps
 from vitruv.models.torch_runtime import Runtime
 
@@ -18,9 +18,9 @@ class KeywordFinder:
     def __init__(self, name: str, runtime: Runtime) -> None:
         self._runtime = runtime
         with loading("--finder", name, "a Grounding DINO model"):
-            self._processor = GroundingDinoProcessor.from_pretrained(name)
-            model = GroundingDinoForObjectDetection.from_pretrained(name, **SAFELY)
-        self._model = model.float().to(runtime.device)
+            self._processor = GroundingDinoProcessor.from_pretrained(name, **pinned(name))
+            model = GroundingDinoForObjectDetection.from_pretrained(name, **pinned(name), **SAFELY)
+            self._model = model.float().to(runtime.device)
 
     def __call__(self, pixels: Pixels, keywords: Sequence[str]) -> list[Array | None]:
         return deal(keywords, {word: self._candidates(pixels, word) for word in dict.fromkeys(keywords)})
