@@ -17,6 +17,7 @@ from torch.nn import functional
 from benchmarks.timing import header, row
 from tests.tiny_pipelines import omnigen_transformer
 from vitruv import isolation, metrics
+from vitruv.isolation.regions import box_masks
 
 TRAINING_STEPS, BATCH, SCENES, STEPS, TIME_SCALE = 4500, 24, 256, 16, 10
 TRAINING_SEED, SCENE_SEED = 8101, 8200
@@ -159,9 +160,12 @@ def arms(model, count):
         "output_type": "latent",
     }
 
+    def cells(pixels, boxes):
+        return box_masks(boxes, *pixels.shape[:2])
+
     def isolated(**how):
-        # Cells touch, so a region that grew by a token would take in half of its neighbour.
-        return isolation.isolate_implicitly(pipe, detect, dilate=0, **how, **call).images
+        # Cells touch and have no hair, so a region is its cell alone.
+        return isolation.isolate_implicitly(pipe, detect, cells, dilate=0, **how, **call).images
 
     yield "stock", scores(pipe(**call).images, people)
     yield "continue", scores(isolated(), people)

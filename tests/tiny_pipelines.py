@@ -1,7 +1,6 @@
 """Real diffusers pipelines with tiny random weights. `.save_pretrained(folder)` makes one a `--model`.
 
-    vitruv generate --gt BENCH --out DIR --model FOLDER --width 64 --height 48 --steps 2 --input-size 32 \\
-        --segmenter none --detector FILE        (or `--method omnigen` without the last two)
+vitruv generate --gt BENCH --out DIR --model FOLDER --method omnigen --width 64 --height 48 --steps 2 --input-size 32
 """
 
 import torch

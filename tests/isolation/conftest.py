@@ -1,16 +1,4 @@
-import importlib.util
-
 import pytest
-
-# These files import torch as they load, and so cannot skip themselves one test at a time.
-if not all(map(importlib.util.find_spec, ("torch", "diffusers", "transformers"))):
-    collect_ignore_glob = [
-        "test_omnigen.py",
-        "test_implicit.py",
-        "test_ir_*.py",
-        "test_generate.py",
-        "test_networks.py",
-    ]
 
 
 @pytest.fixture(scope="session")
@@ -53,3 +41,9 @@ def run():
         return through(pipe, **given) if through else pipe(**given).images
 
     return call
+
+
+@pytest.fixture
+def small_qwen_references(monkeypatch):
+    for size in ("VAE_IMAGE_SIZE", "CONDITION_IMAGE_SIZE"):
+        monkeypatch.setattr(f"diffusers.pipelines.qwenimage.pipeline_qwenimage_edit_plus.{size}", 96 * 96)

@@ -1,16 +1,27 @@
 import json
 import shlex
+import shutil
+import tomllib
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+
+pytest.importorskip("diffusers", reason="it needs the generate extra")
+
+import tokenizers
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from tiny_pipelines import tiny_omnigen, tiny_sdxl
+from tiny_transformers import tiny_flux, tiny_qwen
 
 from vitruv.formats.images import read_image
 from vitruv.formats.poses import Pose
 from vitruv.isolation import isolate
+from vitruv.isolation.checkpoints import load_pipeline, supported_dtype
 from vitruv.isolation.methods import Generator
+from vitruv.isolation.options import GenerateOptions
 from vitruv.isolation.vision import Vision
 from vitruv.protocols.multihuman.prompts import tag
 
@@ -22,6 +33,8 @@ def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipelines")
     tiny_omnigen().save_pretrained(folder / "omnigen")
     tiny_sdxl().save_pretrained(folder / "sdxl")
+    tiny_flux(distilled=True).save_pretrained(folder / "klein")
+    tiny_qwen().save_pretrained(folder / "qwen")
     return folder
 
 
@@ -37,7 +50,7 @@ def bench(tmp_path):
         pose = {"pose_image": "data/7.png", "omnigen_pose_prompt": f"{text} as in {tag(count)}"}
         samples.append(sample | (pose if count == 2 else {}))
         for person, name in enumerate([*people, "data/7.png"]):
-            pixels = np.random.default_rng([index, person]).integers(0, 256, (32, 32, 3), np.uint8)
+            pixels = np.random.default_rng([index, person]).integers(0, 256, (64, 64, 3), np.uint8)
             Image.fromarray(pixels).save(root / name)
     (root / "data/multihuman_metadata.json").write_text(json.dumps(samples))
     return root
@@ -110,7 +123,14 @@ def test_a_run_that_makes_nothing_is_a_fault_and_binds_no_settings(stock):
     assert stock().code == 0
 
 
-@pytest.mark.parametrize(("error", "message"), [(torch.OutOfMemoryError, "--no-cache"), (OSError, "in a row")])
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (torch.OutOfMemoryError, "--no-cache"),
+        (RuntimeError("CUDA error: launch failure"), "GPU failed"),
+        (OSError, "in a row"),
+    ],
+)
 def test_a_broken_device_leaves_the_run_incomplete(stock, monkeypatch, error, message):
     def fail(self, job):
         raise error
@@ -219,6 +239,84 @@ def test_task_3_writes_the_portraits_where_the_scorer_reads_them(
     assert json.loads((tmp_path / "run/summary.json").read_text())["counts"]["ok"] == 3
 
 
+@pytest.mark.usefixtures("small_qwen_references", "two_faces")
+@pytest.mark.parametrize(
+    ("model", "more", "noun", "settings"),
+    [
+        ("klein", [], "image", {"steps": 4, "strict": False}),
+        ("qwen", ["--steps", 2], "Picture", {"guidance": 4, "strict": True}),
+        ("qwen", ["--steps", 2, "--no-strict"], "Picture", {"strict": False}),
+    ],
+)
+def test_the_models_class_picks_the_words_and_the_defaults(cli, saved, bench, tmp_path, model, more, noun, settings):
+    own = "--method", "mh-references", "--model", saved / model, "--task", 2, "--samples", 0, "--width", 96
+    done = cli("generate", "--gt", bench, "--out", out := tmp_path / "out", "--height", 64, *own, *more)
+
+    assert (done.code, "Device: " in done.err) == (0, True), done.err
+    assert record(out, 0)["prompt"] == f"a man the person in {noun} 2 and a man the person in {noun} 1 as in {noun} 3"
+    assert (sorted(record(out, 0)["matches"]), read_image(out / "0.png").shape) == ([0, 1], (64, 96, 3))
+    assert tomllib.loads((out / "method.toml").read_text())["settings"].items() >= settings.items()
+
+
+@pytest.mark.usefixtures("small_qwen_references")
+def test_the_stock_method_is_the_pipelines_own_image(cli, saved, bench, tmp_path):
+    face, out = bench / "data/0_0.jpg", tmp_path / "a.png"
+    own = "--method", "references", "--model", saved / "qwen", "--guidance", 3
+    cli("generate", "--prompt", "a park", "--faces", face, "--out", out, *SMALL, *own)
+
+    call = {"height": 64, "width": 96, "num_inference_steps": 2, "generator": torch.Generator().manual_seed(878)}
+    prompt = "a park Person 1 is the person in Picture 1."
+    (expected,) = tiny_qwen()([Image.fromarray(read_image(face))], prompt, " ", true_cfg_scale=3, **call).images
+    np.testing.assert_array_equal(read_image(out), expected)
+
+
+def test_a_lora_adds_its_product_to_the_weight_and_counts_by_its_content(cli, saved, bench, tmp_path):
+    face, out, lora = bench / "data/0_0.jpg", tmp_path / "a.png", tmp_path / "style.safetensors"
+
+    def generate(layer, scale):
+        weights = {"lora_A.weight": torch.eye(2, 32), "lora_B.weight": scale * torch.eye(32, 2)}
+        save_file({f"{layer}.{name}": weight for name, weight in weights.items()}, lora)
+        own = "--method", "mh-references", "--model", saved / "klein", "--lora", lora, "--boxes", "0,0,48,64"
+        return cli("generate", "--prompt", "a park", "--faces", face, "--out", out, *SMALL, *own)
+
+    for scale in (1, 9):
+        assert "1 image generated" in generate("transformer.transformer_blocks.0.attn.to_v", scale).out
+    pipe = tiny_flux(distilled=True)
+    pipe.transformer.transformer_blocks[0].attn.to_v.weight.data += 9 * torch.eye(32, 2) @ torch.eye(2, 32)
+    with isolate(pipe, [(0, 0, 48, 64)]):
+        prompt, noise = "a park Person 1 is the person in image 1.", torch.Generator().manual_seed(878)
+        (expected,) = pipe(Image.fromarray(read_image(face)), prompt, 64, 96, 2, generator=noise).images
+    assert np.abs(read_image(out).astype(int) - expected).max() <= 1
+    assert generate("unet.conv_in", 1).code == 2
+
+
+def test_omnigens_tokenizer_keeps_the_normaliser_of_its_file(saved, tmp_path):
+    shutil.copytree(saved / "omnigen", model := tmp_path / "model", ignore=shutil.ignore_patterns("tokenizer"))
+    vocabulary = {"<unk>": 0, "<s>": 1, "</s>": 2, "▁": 3, "a": 4, "▁a": 5}
+    words = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [("▁", "a")], unk_token="<unk>"))
+    steps = [tokenizers.normalizers.Prepend("▁"), tokenizers.normalizers.Replace(" ", "▁")]
+    words.normalizer = tokenizers.normalizers.Sequence(steps)
+    (model / "tokenizer").mkdir()
+    words.save(str(model / "tokenizer/tokenizer.json"))
+    (model / "tokenizer/tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer", "legacy": false}')
+    index = json.loads((model / "model_index.json").read_text())
+    (model / "model_index.json").write_text(json.dumps(index | {"tokenizer": ["transformers", "LlamaTokenizerFast"]}))
+
+    pipe = load_pipeline(GenerateOptions(gt=model, out=model, model=str(model)), "float32")
+
+    assert pipe.multimodal_processor.text_tokenizer(" a a").input_ids == words.encode(" a a").ids == [3, 5, 5]
+
+
+@pytest.mark.parametrize(("is_native", "expected"), [(True, "bfloat16"), (False, "float16")])
+def test_a_card_that_only_emulates_bfloat16_gets_float16(monkeypatch, is_native, expected):
+    monkeypatch.setattr(torch.cuda, "device", lambda device: nullcontext())
+    monkeypatch.setattr(
+        torch.cuda, "is_bf16_supported", lambda including_emulation=True: is_native or including_emulation
+    )
+
+    assert supported_dtype(torch.device("cuda:1")) == expected
+
+
 def test_task_4_is_the_pipelines_own_image(cli, saved, bench, tmp_path):
     own = "--task", 4, "--model", saved / "sdxl", "--same-noise"
     cli("generate", "--gt", bench, "--out", tmp_path / "out", *SMALL, *own)
@@ -248,6 +346,14 @@ def test_task_4_is_the_pipelines_own_image(cli, saved, bench, tmp_path):
         ("--gt bench --out new --steps 1", "needs more"),
         ("--gt bench --out new --method omnigen --model bench", "does not load"),
         ("--gt bench --out new --method omnigen --model sdxl", "needs an OmniGen pipeline"),
+        ("--gt bench --out new --model klein", "Use --method mh-references"),
+        ("--gt bench --out new --method references", "references has no default"),
+        ("--gt bench --out new --method references --model omnigen", "Use --method mh-omnigen"),
+        ("--gt bench --out new --method references --model qwen --input-size 64", "Leave --input-size out"),
+        ("--gt bench --out new --method references --model klein --no-strict", "belongs to --method mh-references"),
+        ("--gt bench --out new --method mh-references --model klein --probe-step 3", "needs more"),
+        ("--gt bench --out new --method references --model klein --lora bench/data/7.png", "--lora"),
+        ("--gt bench --out new --method omnigen --model omnigen --lora bench", "loads no LoRA"),
         ("--prompt p --faces absent.jpg --out new.png", "absent.jpg"),
         ("--prompt p --faces bench/data/0_0.jpg --out bench/data/7.png", "another name"),
         ("--prompt p --faces bench/data/7.png --out new.png --boxes 0,0,.5,.5", "in pixels"),
@@ -257,7 +363,8 @@ def test_task_4_is_the_pipelines_own_image(cli, saved, bench, tmp_path):
 )
 def test_a_bad_set_up_says_why_and_writes_nothing(cli, saved, bench, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "sdxl").symlink_to(saved / "sdxl")
+    for model in saved.iterdir():
+        (tmp_path / model.name).symlink_to(model)
     before = set(tmp_path.rglob("*"))
 
     done = cli("generate", *arguments.split())

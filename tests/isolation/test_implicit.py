@@ -2,17 +2,22 @@ from functools import partial
 
 import numpy as np
 import pytest
+
+pytest.importorskip("diffusers", reason="it needs the generate extra")
+
 import torch
 from diffusers.models.embeddings import apply_rotary_emb
 from torch.testing import assert_close
 
 from vitruv.isolation import isolate, isolate_implicitly
+from vitruv.isolation.regions import box_masks
 
 BOXES = [(0, 0, 32, 32), (64, 16, 96, 64)]
 
 
 def implicitly(boxes=BOXES, **settings):
-    return partial(isolate_implicitly, detect=lambda pixels: boxes, **{"dilate": 0} | settings)
+    plain = {"dilate": 0, "segment": lambda pixels, boxes: box_masks(boxes, 64, 96)}
+    return partial(isolate_implicitly, detect=lambda pixels: boxes, **plain | settings)
 
 
 def steps_of(run, pipe, **more):

@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+
+pytest.importorskip("diffusers", reason="it needs the generate extra")
+
 import torch
 from diffusers import DDPMScheduler
 from diffusers.models.attention_processor import Attention

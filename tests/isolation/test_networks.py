@@ -1,6 +1,9 @@
-import huggingface_hub
 import numpy as np
 import pytest
+
+pytest.importorskip("diffusers", reason="it needs the generate extra")
+
+import huggingface_hub
 import torch
 from PIL import Image
 from transformers import (

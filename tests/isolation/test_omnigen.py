@@ -2,6 +2,9 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+
+pytest.importorskip("diffusers", reason="it needs the generate extra")
+
 import torch
 from PIL import Image
 from tiny_pipelines import tiny_omnigen
@@ -205,3 +208,17 @@ def test_blocks_do_not_nest_and_other_pipelines_are_refused(omnigen):
         pass
     with pytest.raises(TypeError, match="OmniGenPipeline"), isolate(omnigen.transformer, REGIONS):
         pass
+
+
+def test_with_no_region_the_output_is_stock_bit_for_bit(omnigen, run):
+    expected = run(omnigen)
+    with isolate(omnigen, [None] * 3):
+        assert torch.equal(run(omnigen), expected)
+
+
+def test_another_pipeline_with_the_same_transformer_is_refused_and_not_misisolated(omnigen, run):
+    twin = type(omnigen)(**omnigen.components)
+    with isolate(omnigen, REGIONS):
+        run(omnigen, (1, 2, 3), num_inference_steps=1)
+        with pytest.raises(ValueError, match="Isolate the pipeline that you call"):
+            run(twin, (3, 1, 2))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from vitruv.isolation.heads import head_masks, head_tokens
 from vitruv.isolation.pictures import draw_regions, to_pixels
 from vitruv.isolation.regions import affinity, box_masks, pixel_masks, token_masks
 from vitruv.isolation.subjects import match_faces, match_keywords
@@ -39,6 +40,30 @@ def test_a_box_keeps_its_half_covered_tokens_or_one_that_it_touches(left, top, w
         assert_array_equal(tokens, area >= 128)
     else:
         assert area[tokens].tolist() == [area.max()]
+
+
+def test_a_lone_face_gets_its_doubled_box_and_one_token_more():
+    masks = head_masks(picture(0, 200, 216), [(64, 64, 96, 128)])
+
+    assert_array_equal(masks, box_masks([(32, 16, 128, 176)], 200, 216))
+
+
+def test_a_contested_token_goes_to_the_face_that_is_nearer_in_its_own_widths():
+    # Token 6 has its centre 0.875 widths from the wide face, and 1 width from the narrow one, which is nearer in pixels.
+    wide, narrow = head_tokens([(16, 0, 80, 16), (112, 0, 128, 16)], (1, 10))
+
+    assert (np.flatnonzero(wide).tolist(), np.flatnonzero(narrow).tolist()) == ([0, 1, 2, 3, 4, 5, 6], [7, 8, 9])
+
+
+@given(st.lists(st.tuples(*[st.integers(-8, 90)] * 2, *[st.integers(9, 60)] * 2), min_size=1, max_size=5))
+def test_a_head_holds_its_whole_face_and_shares_only_tokens_that_its_face_touches(faces):
+    boxes = [(left, top, left + width, top + height) for left, top, width, height in faces]
+    touched = box_masks(boxes, 96, 96).reshape(-1, 6, 16, 6, 16).any(axis=(2, 4))
+
+    heads = head_tokens(boxes, (6, 6))
+
+    assert_array_equal(heads & touched.any(axis=0), touched)
+    assert (heads & ~touched).sum(axis=0).max() <= 1
 
 
 def test_a_mask_is_the_same_however_it_is_held():

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 METHOD = "method.toml"
 NOT_SETTINGS = {"out", "gt", "samples", "prompt", "save_regions", "no_cache", "device", *OF_ONE_IMAGE}
-MODELS = ("model", "segmenter", "finder", "detector", "embedder")
+MODELS = ("model", "lora", "segmenter", "finder", "detector", "embedder")
 MOST_FAILURES_IN_A_ROW = 10
 """More mean a fault of the model or the GPU, not of the samples."""
 ADVICE = "--out names a new or empty folder, or one that `vitruv generate` is to continue."
@@ -58,7 +58,7 @@ def generate_images(options: GenerateOptions, progress: Progress = no_progress) 
         with needing("generate", "Generating images"):
             from vitruv.isolation.methods import Generator
         generator = Generator(options)
-        settings = _settings(options, generator.dtype)
+        settings = _settings(generator.options, generator.dtype)
         _require_same(options, settings)
 
         outcome, pending = Outcome(), []
@@ -152,8 +152,10 @@ def _settings(options: GenerateOptions, dtype: str) -> dict[str, Any]:
         if os.path.isdir(path := Path(settings[name])):
             files = {"/".join(parts): path.joinpath(*parts) for parts in files_below(path)}
             settings[name] = f"sha256:{short_digest(files)}"
-        elif isinstance(settings[name], Path):
+        elif isinstance(settings[name], Path) or os.path.isfile(path):
             settings[name] = f"sha256:{(file_digest(path) or '')[:12]}"
+    if (options.is_implicit or options.method == "mh-ir-diffusion") and not options.uses_segmenter:
+        settings["segmenter"] = "none, with head-shaped regions"
     return settings | {"poses": bool(options.poses), "dtype": dtype}
 
 

@@ -1,4 +1,4 @@
-"""Implicit region assignment: halfway through, find the faces, and give each to the reference that it attends to."""
+"""Implicit region assignment: part of the way through, find the faces, and give each to the reference that it attends to."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,10 +12,12 @@ from torch import Tensor
 
 from vitruv.arrays import ArrayLike, Bools, Floats, Ints
 from vitruv.formats.images import Pixels
-from vitruv.isolation.omnigen import Steering, steered
+from vitruv.isolation.adapters import steered
+from vitruv.isolation.heads import head_tokens
 from vitruv.isolation.patching import forked_randomness, overriding
 from vitruv.isolation.pictures import to_pixels
 from vitruv.isolation.regions import Detect, Segment, affinity, matched_masks, outline, token_masks
+from vitruv.isolation.steering import Steering
 from vitruv.metrics.identity import optimal_matching
 
 
@@ -58,52 +60,56 @@ def isolate_implicitly(
     match: Callable[[Floats], ArrayLike] = optimal_matching,
     restart: bool = False,
     cache: bool = True,
+    strict: bool | None = None,
     **call: Any,
 ) -> Assigned:
     """`pipe(**call)`, with each reference isolated to the face that it is drawing at `probe_step`, from 0.
 
-    Only the first `references` input images are people (default: all). `layers` are probed (default: all), and faces
-    grow by `dilate` tokens. `restart` begins again from the same noise with the regions, in place of continuing.
+    Only the first `references` input images are people (default: all). `layers` are probed (default: all). A face's
+    region is shaped like a head, or is what `segment` gives, and grows by `dilate` tokens. `restart` begins again from
+    the same noise with the regions, in place of continuing. `cache` and `strict` are as for `isolate`.
     """
-    steps = call.get("num_inference_steps", 50)
-    latest = steps - 1 if restart else steps - 2
-    probe_step = min(steps // 2, latest) if probe_step is None else probe_step
-    if not 0 <= probe_step <= latest:
-        raise ValueError(
-            f"expected a `probe_step` from 0 that leaves some of {steps} steps to isolate, got {probe_step}"
-        )
     assignments: list[Assignment] = []
     latents: list[Tensor] = []
     stock_step, done = pipe.scheduler.step, 0
 
     def begin(steering: Steering) -> None:
-        if (fewest := min(row.references for row in steering.rows[: steering.images])) < (references or 1):
-            raise ValueError(f"expected at least {references or 1} `input_images` for each prompt, got {fewest}")
+        nonlocal probe_step
+        probe_step = _checked_step(steering, probe_step, restart)
+        if (fewest := min(steering.references)) < (references or 1):
+            raise ValueError(
+                f"expected at least {references or 1} input images (`input_images` or `image`), got {fewest}"
+            )
         steering.probed_layers = probed if done == probe_step else ()
         _apply(steering, assignments)
 
-    def assign(preview: Pixels, probes: list[Tensor]) -> Assignment:
-        tokens = token_masks(outline(preview, detect(preview), segment), steering.side)
-        tokens = maximum_filter(tokens, 2 * dilate + 1, axes=(1, 2))
-        shares = affinity(torch.stack(probes).mean(dim=0)[:references].reshape(-1, *steering.grid), tokens)
+    def assign(preview: Pixels, probes: dict[int, Tensor]) -> Assignment:
+        if segment is None:
+            tokens = head_tokens(detect(preview), steering.grid, steering.side, dilate)
+        else:
+            tokens = token_masks(outline(preview, detect(preview), segment), steering.side)
+            tokens = maximum_filter(tokens, 2 * dilate + 1, axes=(1, 2))
+        probe = torch.stack(list(probes.values())).mean(dim=0)
+        shares = affinity(probe[:references].reshape(-1, *steering.grid), tokens)
         return Assignment(preview, steering.in_pixels(tokens), shares, np.asarray(match(shares), dtype=np.intp))
 
     # The scheduler is handed the guided velocity. From the difference of two bfloat16 latents it would be far coarser.
     def step(velocity: Tensor, time: Tensor, sample: Tensor, **options: Any) -> Any:
         nonlocal done
-        done += 1
-        latents[:] = latents or [sample]
-        steering.probed_layers = probed if done == probe_step else ()
-        if done == probe_step + 1:
-            remaining = 1 - float(time) / pipe.scheduler.config.num_train_timesteps
-            previews = _decode(pipe, sample.float() + remaining * velocity.float())
+        if not done:
+            latents.append(steering.as_start(sample))
+        if done == probe_step:
+            decoded = steering.preview(sample, velocity, float(time) / pipe.scheduler.config.num_train_timesteps)
+            previews = to_pixels(pipe.image_processor.postprocess(decoded, output_type="np"))
             assignments.extend(assign(preview, steering.probes.pop(image)) for image, preview in enumerate(previews))
-            if restart:
-                raise _Probed
             _apply(steering, assignments)
+        done += 1
+        steering.probed_layers = probed if done == probe_step else ()
+        if restart and done - 1 == probe_step:
+            raise _Probed
         return stock_step(velocity, time, sample, **options)
 
-    with steered(pipe, cache=cache, begin=begin) as steering, overriding(pipe.scheduler, "step", step):
+    with steered(pipe, begin, cache=cache, strict=strict) as steering, overriding(pipe.scheduler, "step", step):
         probed = set(steering.layers.values() if layers is None else layers)
         if not probed or not probed <= set(steering.layers.values()):
             raise ValueError(f"expected `layers` from 0 to {len(steering.layers) - 1}, got {layers}")
@@ -114,13 +120,17 @@ def isolate_implicitly(
         return Assigned(pipe(**call)[0], assignments)
 
 
+def _checked_step(steering: Steering, given: int | None, restart: bool) -> int:
+    steps = len(steering.pipe.scheduler.timesteps)
+    latest = steps - 1 if restart else steps - 2
+    step = min(steering.usual_probe_step(), latest) if given is None else given
+    if not 0 <= step <= latest:
+        raise ValueError(f"expected a `probe_step` from 0 that leaves some of {steps} steps to isolate, got {step}")
+    return step
+
+
 def _apply(steering: Steering, assignments: Sequence[Assignment]) -> None:
     for image, assignment in enumerate(assignments):
         tokens = assignment.regions[:, :: steering.side, :: steering.side]
-        others = steering.rows[image].references - len(tokens)
+        others = steering.references[image] - len(tokens)
         steering.isolate(image, np.pad(tokens, [(0, others), (0, 0), (0, 0)]))
-
-
-def _decode(pipe: Any, latents: Tensor) -> list[Pixels]:
-    decoded = pipe.vae.decode((latents / pipe.vae.config.scaling_factor).to(pipe.vae.dtype), return_dict=False)[0]
-    return to_pixels(pipe.image_processor.postprocess(decoded, output_type="np"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vitruv.arrays import Bools
-from vitruv.bench import Prompt, find_metadata, read_prompts, require_own_portraits, tagged
+from vitruv.bench import Prompt, find_metadata, read_prompts, require_own_portraits, tag, tagged
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, SetupError, counted, listing, quoted
 from vitruv.formats.files import within
@@ -154,6 +154,15 @@ def _pose_of(job: Job, poses: Mapping[str, list[Pose]], path: Path) -> Pose:
             "Correct it, or leave --poses out to have the regions found",
         )
     return found[0]
+
+
+def in_words(job: Job, noun: str) -> str:
+    """The prompt for a model that has no tags, and calls its inputs "image 1" or "Picture 1"."""
+    text = job.prompt
+    for number in range(1, len(job.images) + 1):
+        is_person = number <= job.people
+        text = text.replace(tag(number), f"the person in {noun} {number}" if is_person else f"{noun} {number}")
+    return text
 
 
 def scoring_command(options: GenerateOptions) -> str:

@@ -12,8 +12,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention as attention
 
 from vitruv.arrays import Bools, Ints
-
-TEXT = -1
+from vitruv.isolation.steering import TEXT, attention_by_owner
 
 
 class Row:
@@ -63,14 +62,8 @@ class Row:
 
     def probe(self, query: Tensor, key: Tensor, prefix_key: Tensor) -> Tensor:
         """The attention that each latent gives each reference without isolation, as a mean over heads: (K, latents)."""
-        queries, keys = query[:, :, 1:].float(), torch.cat([prefix_key, key], dim=2).float()
-        owners = self._index(np.concatenate([self._owners, np.full(key.shape[2], TEXT)])).to(keys.device)
-        masses = []
-        # Values that mark the references add up the weights. The fused kernels want them as wide as the keys.
-        for first in range(0, self.references, size := keys.shape[3]):
-            marks = owners[:, None] == torch.arange(first, first + size, device=keys.device)
-            masses.append(attention(queries, keys, marks.float().expand_as(keys).contiguous())[0].mean(dim=0))
-        return torch.cat(masses, dim=1).T[: self.references].cpu()
+        owners = np.concatenate([self._owners, np.full(key.shape[2], TEXT)])
+        return attention_by_owner(query[:, :, 1:], torch.cat([prefix_key, key], dim=2), owners, self.references)
 
     def _index(self, positions: Ints) -> Tensor:
         return torch.as_tensor(positions, dtype=torch.long, device=self._prefix_mask.device)

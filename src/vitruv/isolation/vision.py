@@ -42,7 +42,7 @@ class Vision:
     @cached_property
     def detect(self) -> Detect:
         detector = RetinaFace(weights.DETECTOR.get(self._detector).path, self.runtime)
-        return lambda pixels: detector.detect(pixels).boxes
+        return lambda pixels: detector.find(pixels).boxes
 
     @cached_property
     def embed(self) -> Embed:
