@@ -49,7 +49,7 @@ def test_a_lone_face_gets_its_doubled_box_and_one_token_more():
 
 
 def test_a_contested_token_goes_to_the_face_that_is_nearer_in_its_own_widths():
-    # Token 6 has its centre 0.875 widths from the wide face, and 1 width from the narrow one, which is nearer in pixels.
+    # Token 6 is 0.875 widths from the wide face, and 1 width from the narrow one, which is nearer in pixels.
     wide, narrow = head_tokens([(16, 0, 80, 16), (112, 0, 128, 16)], (1, 10))
 
     assert (np.flatnonzero(wide).tolist(), np.flatnonzero(narrow).tolist()) == ([0, 1, 2, 3, 4, 5, 6], [7, 8, 9])

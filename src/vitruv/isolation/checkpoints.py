@@ -37,7 +37,7 @@ def with_model_defaults(options: GenerateOptions) -> GenerateOptions:
     """For the `references` methods, whose defaults depend on the model. No weights are read."""
     if options.method not in REFERENCES:
         return options
-    index = _index(options)
+    index = read_index(options)
     is_qwen = index["_class_name"] == QWEN
     if is_qwen and options.input_size:
         raise SetupError("Qwen-Image-Edit resizes every reference to about 1024 x 1024. Leave --input-size out.")
@@ -50,7 +50,7 @@ def with_model_defaults(options: GenerateOptions) -> GenerateOptions:
 
 
 def load_pipeline(options: GenerateOptions, dtype: str) -> Any:
-    is_omnigen = _index(options)["_class_name"] == OMNIGEN_PIPELINE
+    is_omnigen = read_index(options)["_class_name"] == OMNIGEN_PIPELINE
     with loading("--model", options.model, _needed(options)):
         source, parts = pinned(options.model), {}
         if is_omnigen:
@@ -82,7 +82,7 @@ def call_arguments(options: GenerateOptions, pipe: Any) -> dict[str, Any]:
     return call
 
 
-def _index(options: GenerateOptions) -> dict[str, Any]:
+def read_index(options: GenerateOptions) -> dict[str, Any]:
     """The model's `model_index.json`, which shows a wrong class before any weights are downloaded."""
     with loading("--model", options.model, _needed(options)):
         index: dict[str, Any] = diffusers.DiffusionPipeline.load_config(options.model, **pinned(options.model))

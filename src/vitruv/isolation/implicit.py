@@ -1,4 +1,4 @@
-"""Implicit region assignment: part of the way through, find the faces, and give each to the reference that it attends to."""
+"""Implicit region assignment: midway, find the faces, and give each to the reference that it attends to."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

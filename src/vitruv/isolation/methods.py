@@ -10,7 +10,7 @@ from PIL import Image
 
 from vitruv.arrays import Bools
 from vitruv.formats.images import Pixels, read_image
-from vitruv.isolation.checkpoints import call_arguments, load_pipeline, supported_dtype, with_model_defaults
+from vitruv.isolation.checkpoints import call_arguments, load_pipeline, read_index, supported_dtype, with_model_defaults
 from vitruv.isolation.explicit import cache_prefix, isolate
 from vitruv.isolation.heads import head_masks
 from vitruv.isolation.implicit import isolate_implicitly
@@ -58,6 +58,7 @@ class Generator:
 
     def load(self) -> None:
         options, vision = self.options, self._vision
+        read_index(options)
         # The small models come first, so that a fault in one of them shows before the long wait.
         needed = {"mh-ir-diffusion": ["detect", "embed"], "ir-diffusion": ["find"]}.get(options.method, [])
         for network in ["detect"] if options.is_implicit else needed:

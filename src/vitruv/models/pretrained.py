@@ -29,6 +29,8 @@ def pinned(name: str) -> dict[str, Any]:
 @contextmanager
 def loading(flag: str, name: str, kind: str) -> Iterator[None]:
     """Blame the model for what a `from_pretrained` raises."""
+    # Or transformers, finding no safetensors, would send the name and the user's token to a converter on the hub.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         with device_faults():
             yield
