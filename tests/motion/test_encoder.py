@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from motion.recipe import guo_weights, motion_weights, text_weights
+from motion.recipe import guo_weights, motion_weights, tensor, text_weights
 from numpy.testing import assert_allclose, assert_array_equal
 
 from vitruv import SetupError
@@ -43,16 +43,18 @@ def runtime(request):
 @pytest.fixture
 def load(runtime):
     from vitruv.models.interclip import InterClip
+    from vitruv.models.motion_checkpoints import read_checkpoint
 
-    return lambda path, heads=8, **more: InterClip(path, heads, runtime, **more)
+    return lambda path, heads=8, **more: InterClip(read_checkpoint(path), heads, runtime, **more)
 
 
 def test_the_humanml3d_encoder_gives_the_official_embeddings(conformance, runtime, tmp_path):
     from vitruv.models.guo import GuoEncoder
+    from vitruv.models.motion_checkpoints import read_checkpoint
 
     v = np.load(conformance / "motion/guo_encoder.npz")
     np.savez(tmp_path / "full.npz", **guo_weights())
-    model = GuoEncoder(tmp_path / "full.npz", runtime)
+    model = GuoEncoder(read_checkpoint(tmp_path / "full.npz"), runtime)
 
     # Shortest first, and without the longest, whose length hides too little padding.
     for rows in ([0, 1, 2], [2, 1]):
@@ -82,6 +84,25 @@ def test_the_full_size_encoder_gives_the_official_embeddings(conformance, clips,
     assert_allclose(model.embed(motions), v["clip_embeddings"], atol=2e-5, rtol=0)
     short = list(np.load(conformance / "motion/features.npz")["features"])
     assert_allclose(model.embed(short), v["feature_embeddings"], atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "name", ["motionfix", "tmr_motion", "tmr_text", "motionstreamer_motion", "motionstreamer_text"]
+)
+def test_the_full_size_actor_encoders_give_the_official_embeddings(conformance, runtime, name, tmp_path):
+    import torch
+
+    from vitruv.models.actor import ActorEncoder
+
+    v = np.load(conformance / "motion-companions/actor.npz")
+    shapes = zip(v[f"{name}_keys"].tolist(), v[f"{name}_shapes"], strict=True)
+    state = {key: torch.from_numpy(tensor(key, shape[shape > 0])) for key, shape in shapes if not key.endswith(".pe")}
+    prefix = {"motionstreamer_motion": "motionencoder.", "motionstreamer_text": "textencoder."}.get(name, "")
+    inputs = [rows[:length] for rows, length in zip(v[f"{name}_inputs"], v["lengths"], strict=True)]
+
+    found = ActorEncoder(tmp_path, state, 4, runtime, prefix).embed(inputs)
+
+    assert_allclose(found, v[f"{name}_embeddings"], atol=2e-5, rtol=0)
 
 
 def test_a_device_with_no_room_for_the_weights_is_no_traceback(load, encoder, monkeypatch):
@@ -117,7 +138,7 @@ def test_a_lightning_checkpoint_is_read_past_whatever_else_it_holds(load, encode
 @pytest.mark.parametrize(
     ("change", "heads", "message"),
     [
-        (lambda state: {"decoder.weight": np.ones(3)}, 8, "not InterCLIP.*but decoder"),
+        (lambda state: {"decoder.weight": np.ones(3)}, 8, "no motion evaluator.*holds decoder"),
         (lambda state: {k: v for k, v in state.items() if k != "latent_scale"}, 8, "`latent_scale` is absent"),
         (lambda state: {k: v for k, v in state.items() if "layers.0" not in k}, 8, "layers.0.*absent"),
         (lambda state: state | {"motion_encoder.embed_motion.weight": np.ones((32, 259))}, 8, r"\(32, 259\)"),

@@ -1,4 +1,4 @@
-"""Ranks come from float32 products. These sets are where float32 alone would be wrong."""
+"""Large sets are ranked from products of integers. These sets are where those alone would be wrong."""
 
 import numpy as np
 import pytest
@@ -23,23 +23,19 @@ CHANGES = {
     "far from the origin": lambda rows, generator: twins(rows, generator) + 1000,
     "collapsed": lambda rows, _: rows[np.arange(len(rows)) % 3],
     "an outlier": lambda rows, _: rows * np.where(np.arange(len(rows)) == 5, 1e5, 1)[:, None],
+    "along the axes": lambda rows, _: np.where(np.abs(rows) == np.abs(rows).max(axis=1, keepdims=True), rows, 0),
     "beyond float32's squares": lambda rows, _: rows * 1e25,
     "within the tie": lambda rows, _: rows * 1e-25,
 }
 
 
-@pytest.mark.parametrize("unsure", [0, retrieval.UNSURE, 1])
+@pytest.mark.parametrize("most_open", [0, retrieval.MOST_OPEN, 1])
 @pytest.mark.parametrize("change", CHANGES)
-def test_ranks_are_those_of_float64_distances(change, unsure, monkeypatch):
-    for name, value in (
-        ("QUERIES_AT_ONCE", 128),
-        ("ITEMS_AT_ONCE", 256),
-        ("WIDENED_WHOLE", 10_000),
-        ("UNSURE", unsure),
-    ):
+def test_ranks_are_those_of_float64_distances(change, most_open, monkeypatch):
+    for name, value in (("ROWS_AT_ONCE", 128), ("SCREENED_FROM", 0), ("MOST_OPEN", most_open)):
         monkeypatch.setattr(retrieval, name, value)
     generator = np.random.default_rng(0)
-    queries, items = (CHANGES[change](generator.normal(size=(count, 24)), generator) for count in (300, 600))
+    queries, items = (CHANGES[change](generator.normal(size=(count, 25)), generator) for count in (300, 600))
     own, distances = generator.permutation(600)[:300], cdist(queries, items, "sqeuclidean")
 
     forward, backward = retrieval.mutual_ranks(queries, items, own)

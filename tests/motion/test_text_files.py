@@ -88,8 +88,9 @@ def assert_equal_numbers(native, plain):
 @pytest.mark.parametrize("solo", [263, 251], indirect=True)
 def test_humanml3d_and_kit_folders_score_as_their_embeddings_do(solo, runtime, tmp_path):
     from vitruv.models.guo import GuoEncoder
+    from vitruv.models.motion_checkpoints import read_checkpoint
 
-    model, generator, runs = GuoEncoder(solo.encoder, runtime), np.random.default_rng(2), []
+    model, generator, runs = GuoEncoder(read_checkpoint(solo.encoder), runtime), np.random.default_rng(2), []
 
     def embed(motions):
         return np.concatenate([model.embed([(motion - solo.mean) / solo.std]) for motion in motions])
@@ -128,6 +129,7 @@ def test_humanml3d_and_kit_folders_score_as_their_embeddings_do(solo, runtime, t
 def test_an_interhuman_folder_scores_as_its_embeddings_do(cli, clips, runtime, tmp_path):
     open_clip = pytest.importorskip("open_clip")
     from vitruv.models.interclip import InterClip
+    from vitruv.models.motion_checkpoints import read_checkpoint
 
     gt, pred, encoder, generator = tmp_path / "gt", tmp_path / "pred", tmp_path / "e.npz", np.random.default_rng(0)
     raws = [clips["salsa_01"], *(clip[at : at + 15 + at // 9] for clip in clips.values() for at in range(0, 98, 14))]
@@ -145,7 +147,7 @@ def test_an_interhuman_folder_scores_as_its_embeddings_do(cli, clips, runtime, t
     assert cli("prepare", "text2motion", "--gt", gt, "--out", pred, "--runs", 1).code == 0
     drawn, model = (
         json.loads((pred / "run_00/prompts.json").read_text()),
-        InterClip(encoder, 8, runtime, with_text=True),
+        InterClip(read_checkpoint(encoder), 8, runtime, with_text=True),
     )
     real, made = [], []
     for (name, own), raw in zip(drawn.items(), raws, strict=True):

@@ -26,17 +26,20 @@ def frechet_distance(pred: ArrayLike, gt: ArrayLike) -> float:
     >>> round(frechet_distance([[-1], [0], [1]], [[0], [3], [6]]), 9)
     13.0
     """
-    return frechet_between(*map(fit_gaussian, embedding_sets(pred, gt)))
-
-
-def frechet_between(pred: Gaussian | None, gt: Gaussian | None) -> float:
-    """`frechet_distance` from two results of `fit_gaussian`, so that a set that recurs is fitted once."""
-    if pred is None or gt is None:
+    first, second = map(fit_gaussian, embedding_sets(pred, gt))
+    if first is None or second is None:
         return math.nan
+    product = first[1] @ second[1].T
+    square = product @ product.T if len(product) < product.shape[1] else product.T @ product
+    return frechet_from(first, second, product, np.linalg.eigvalsh(square))
+
+
+def frechet_from(pred: Gaussian, gt: Gaussian, product: Floats, squares: Floats) -> float:
+    """FID from two fits with the covariances A'A and B'B, the product AB', and its squared singular values, rising."""
     (first_mean, first), (second_mean, second) = pred, gt
-    # With covariances A'A and B'B, the trace of the root of their product is the sum of the singular values of AB'.
+    # The trace of the root of the covariances' product is the sum of the singular values of AB'.
     traces = float(np.vdot(first, first) + np.vdot(second, second))
-    total, rounding = _sum_of_singular_values(first @ second.T, rank=first.shape[1])
+    total, rounding = _sum_of_singular_values(product, squares[-first.shape[1] :])
     spread = traces - 2 * total
     return float(np.sum((first_mean - second_mean) ** 2)) + (spread if spread > 2 * rounding + 1e-13 * traces else 0.0)
 
@@ -64,9 +67,8 @@ def _scatter(rows: Array, mean: Floats) -> Floats:
     return np.asarray(sum(block.T @ block for block in blocks))
 
 
-def _sum_of_singular_values(matrix: Floats, rank: int) -> tuple[float, float]:
+def _sum_of_singular_values(matrix: Floats, squares: Floats) -> tuple[float, float]:
     """With an estimate of its error. Roots of eigenvalues take half the time of an SVD, but blur the least values."""
-    squares = np.linalg.eigvalsh(matrix @ matrix.T if len(matrix) < matrix.shape[1] else matrix.T @ matrix)[-rank:]
     noise = np.finfo(np.float64).eps * squares[-1]
     values = np.sqrt(squares[squares > noise])
     rounding = float(np.sum(noise / values) + (len(squares) - len(values)) * math.sqrt(noise))

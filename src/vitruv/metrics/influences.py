@@ -8,27 +8,31 @@ import math
 import numpy as np
 
 from vitruv.arrays import Array, ArrayLike, Floats, all_finite, embedding_sets
-from vitruv.metrics.distributions import Gaussian, fit_gaussian, summed_distances
+from vitruv.metrics.distributions import Gaussian, fit_gaussian, frechet_from, summed_distances
+from vitruv.metrics.retrieval import MOST_OPEN, SCREENED_FROM
 
 LEAST_SINGULAR_VALUE = 1e-6
 """Relative to the largest. A smaller one is blurred by rounding, and adds less than itself to any influence."""
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 1024
 
 
-def frechet_influences(
+def frechet_with_influences(
     pred: ArrayLike, gt: ArrayLike, fits: tuple[Gaussian | None, Gaussian | None] | None = None
-) -> tuple[Floats, Floats]:
-    """The influence on FID of each row of two (N, D) sets. They are all NaN where FID is.
+) -> tuple[float, Floats, Floats]:
+    """FID of two (N, D) sets, and the influence on it of each row of either. The influences are NaN where FID is.
 
     `fits` are the sets' results of `fit_gaussian`, if the caller has them already.
 
-    >>> [side.round(6).tolist() for side in frechet_influences([[-1], [0], [1]], [[0], [3], [6]])]
-    [[1.666667, 0.666667, -2.333333], [-5.0, -2.0, 7.0]]
+    >>> [np.round(part, 6).tolist() for part in frechet_with_influences([[-1], [0], [1]], [[0], [3], [6]])]
+    [13.0, [1.666667, 0.666667, -2.333333], [-5.0, -2.0, 7.0]]
     """
     first, second = embedding_sets(pred, gt)
     first_fit, second_fit = fits or (fit_gaussian(first), fit_gaussian(second))
     if first_fit is None or second_fit is None:
-        return np.full(len(first), math.nan), np.full(len(second), math.nan)
+        return math.nan, np.full(len(first), math.nan), np.full(len(second), math.nan)
+    if len(first_fit[1]) < len(second_fit[1]):  # the eigenproblem has the size of the second factor
+        value, of_second, of_first = frechet_with_influences(second, first, (second_fit, first_fit))
+        return value, of_first, of_second
     (first_mean, a), (second_mean, b) = first_fit, second_fit
 
     # With covariances A'A and B'B and the SVD AB' = P S Q', a row g has the share |g B'Q / √S|² of the trace of the
@@ -39,24 +43,30 @@ def frechet_influences(
     values, q = np.sqrt(squares[kept]), q[:, kept]
     p = product @ q / values
     return (
-        _influences(first, first_mean, second_mean, b.T @ q / np.sqrt(values)),
-        _influences(second, second_mean, first_mean, a.T @ p / np.sqrt(values)),
+        frechet_from(first_fit, second_fit, product, squares),
+        _influences(first, first_mean, second_mean, b, q / np.sqrt(values)),
+        _influences(second, second_mean, first_mean, a, p / np.sqrt(values)),
     )
 
 
-def _influences(rows: Array, mean: Floats, other_mean: Floats, transport: Floats) -> Floats:
-    found = np.empty(len(rows))
-    transport = transport.astype(rows.dtype)  # float32 halves the time, and keeps more digits than an interval needs
+def _influences(rows: Array, mean: Floats, other_mean: Floats, other_factor: Floats, vectors: Floats) -> Floats:
+    # Float32 rows stay so, unless their squares would overflow. That halves the time, and an interval needs no more.
+    if max(rows.max(), -rows.min(), np.abs(other_mean).max(), np.abs(other_factor).max()) > 1e15:
+        rows = rows.astype(np.float64)
+    transport = other_factor.T.astype(rows.dtype) @ vectors.astype(rows.dtype)
+    shift, found = (mean - other_mean).astype(rows.dtype), np.empty(len(rows))
     for start in range(0, len(rows), ROWS_AT_ONCE):
-        centred = rows[start : start + ROWS_AT_ONCE] - mean
-        moved = centred.astype(rows.dtype, copy=False) @ transport
+        centred = rows[start : start + ROWS_AT_ONCE] - mean.astype(rows.dtype)
+        moved = centred @ transport
         spread = np.vecdot(centred, centred) - np.vecdot(moved, moved)
-        found[start : start + len(centred)] = spread / (len(rows) - 1) + 2 * centred @ (mean - other_mean) / len(rows)
+        found[start : start + len(centred)] = spread / (len(rows) - 1) + 2 * (centred @ shift) / len(rows)
     return np.asarray(found - found.mean())
 
 
 def diversity_with_influences(embeddings: ArrayLike) -> tuple[float, Floats]:
     """`diversity` of (N, D) and each row's influence on it, for the price of the first.
+
+    A large set's far pairs are measured in integers. Their errors cancel, to about 1e-9 of the value.
 
     >>> value, influences = diversity_with_influences([[0], [1], [5]])
     >>> round(value, 6), influences.round(6).tolist()
@@ -65,6 +75,13 @@ def diversity_with_influences(embeddings: ArrayLike) -> tuple[float, Floats]:
     rows, _ = embedding_sets(embeddings, embeddings)
     if len(rows) < 2 or not all_finite(rows):
         return math.nan, np.full(len(rows), math.nan)
-    totals = summed_distances(rows)
+    is_summed = False
+    if rows.size * len(rows) >= 2 * SCREENED_FROM:
+        from vitruv.geometry.product_kernels import pack, sum_distances
+
+        packed = pack(rows, np.ones(len(rows)), rows.mean(axis=0, dtype=np.float64))
+        totals, is_summed = sum_distances(packed, int(MOST_OPEN * len(rows) ** 2 / 2))
+    if not is_summed:
+        totals = summed_distances(rows)
     value = float(totals.sum() / (len(rows) * (len(rows) - 1)))
     return value, 2 * (totals / (len(rows) - 1) - value) / len(rows)

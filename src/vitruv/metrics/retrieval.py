@@ -1,9 +1,8 @@
 """Retrieval among embeddings. Nothing is drawn at random: ties and pools take their exact expectation."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,21 +14,21 @@ from vitruv.arrays import (
     Ints,
     all_finite,
     as_array,
-    as_floats,
     dots,
     embedding_sets,
     finite_rows,
     in_blocks,
 )
-from vitruv.geometry.rotations import unit
 from vitruv.metrics.pose import translation_error
 
+Measure = Literal["cosine", "distance"]
+
 TIE = 1e-9
-QUERIES_AT_ONCE, ITEMS_AT_ONCE = 1024, 1024
-WIDENED_WHOLE = 1 << 22
-"""A set with more numbers is never all in float64 at once."""
-UNSURE = 0.004
-"""The share of a block's pairs beyond which a float64 product is quicker than settling them one by one."""
+ROWS_AT_ONCE = 1024
+SCREENED_FROM = 5e8
+"""The multiplications from which screening in integers repays loading its kernels."""
+MOST_OPEN = 0.05
+"""The share of pairs beyond which a float64 product is quicker than settling them one by one."""
 
 
 class Ranks(NamedTuple):
@@ -40,9 +39,7 @@ class Ranks(NamedTuple):
     gallery: int
 
 
-def retrieval_ranks(
-    pred: ArrayLike, gt: ArrayLike, by: Literal["cosine", "distance"] = "cosine", truth: ArrayLike | None = None
-) -> Ranks:
+def retrieval_ranks(pred: ArrayLike, gt: ArrayLike, by: Measure = "cosine", truth: ArrayLike | None = None) -> Ranks:
     """Rank the N rows of `gt` for each of the M rows of `pred`, whose true item is row `truth[i]`, or row i.
 
     Items tie within 1e-9 in cosine or squared distance. A query that is not finite, or has no direction, gives NaN;
@@ -57,22 +54,23 @@ def retrieval_ranks(
     counts = np.full((2, len(queries)), np.nan)
     if all_finite(items) and (by == "distance" or _has_direction(items).all()):
         known = finite_rows(queries) & (by == "distance" or _has_direction(queries))
-        # Between unit vectors, the squared distance is 2 - 2 cos.
-        widen, tie = (unit, 2 * TIE) if by == "cosine" else (as_floats, TIE)
-        counts[:, known] = _count(queries if known.all() else queries[known], items, own[known], widen, tie)[0]
+        counts[:, known] = _count(queries if known.all() else queries[known], items, own[known], by, both=False)[0]
     return Ranks(counts[0], counts[1], len(items))
 
 
-def mutual_ranks(pred: ArrayLike, gt: ArrayLike, truth: ArrayLike | None = None) -> tuple[Ranks, Ranks]:
-    """`retrieval_ranks` by distance, and those of each true item among the rows of `pred`, from one product.
+def mutual_ranks(
+    pred: ArrayLike, gt: ArrayLike, truth: ArrayLike | None = None, by: Measure = "distance"
+) -> tuple[Ranks, Ranks]:
+    """`retrieval_ranks`, and those of each true item among the rows of `pred`, from one product.
 
     >>> [ranks.better for ranks in mutual_ranks([[0], [1]], [[2], [4]])]
     [array([0., 1.]), array([1., 0.])]
     """
     queries, items, own = _checked(pred, gt, truth)
-    if not (all_finite(queries) and all_finite(items)) or np.bincount(own % len(items), minlength=1).max() > 1:
-        return retrieval_ranks(queries, items, "distance", own), retrieval_ranks(items[own], queries, "distance")
-    forward, backward = _count(queries, items, own, as_floats, TIE, both=True)
+    usable = all(all_finite(rows) and (by == "distance" or _has_direction(rows).all()) for rows in (queries, items))
+    if not usable or np.bincount(own % len(items), minlength=1).max() > 1:
+        return retrieval_ranks(queries, items, by, own), retrieval_ranks(items[own], queries, by)
+    forward, backward = _count(queries, items, own, by, both=True)
     return Ranks(forward[0], forward[1], len(items)), Ranks(backward[0, own], backward[1, own], len(queries))
 
 
@@ -88,80 +86,73 @@ def _has_direction(rows: Array) -> Bools:
     return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64) > 0)
 
 
-class _Block:
-    """Some rows, with a float32 form whose product with the other side's is the squared distance."""
+class _Set(NamedTuple):
+    """Embeddings, each with the factor that it is compared at. A large set is never all in float64 at once."""
 
-    def __init__(self, rows: Callable[[Any], Floats], place: slice, *, is_item: bool) -> None:
-        self.place, self._rows = place, rows
-        exact = rows(place)
-        self.squares = dots(exact, exact)
-        self.rough = np.ones((len(exact), exact.shape[1] + 2), np.float32)
-        with np.errstate(over="ignore"):
-            np.multiply(exact, -2 if is_item else 1, out=self.rough[:, 2:], casting="same_kind")
-            self.rough[:, int(is_item)] = self.squares
+    rows: Array
+    factors: Floats
 
-    def exact(self, chosen: Ints | None = None) -> Floats:
-        return self._rows(self.place if chosen is None else self.place.start + chosen)
+    @classmethod
+    def of(cls, rows: Array, by: Measure) -> "_Set":
+        if by == "distance":
+            return cls(rows, np.ones(len(rows)))
+        return cls(rows, 1 / np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)))
+
+    def at(self, chosen: slice | Ints, centre: Floats) -> Floats:
+        found = self.rows[chosen] * self.factors[chosen, None]
+        found -= centre
+        return np.asarray(found)
+
+    def blocks(self, size: int) -> list[slice]:
+        return [slice(start, start + size) for start in range(0, len(self.rows), size)]
 
 
-def _count(
-    queries: Array, items: Array, own: Ints, widen: Callable[[Array], Floats], tie: float, *, both: bool = False
-) -> list[Floats]:
-    """(2, M): how many items are better than each query's own, and how many tie. With `both`, also (2, N) by item."""
-    # Float32's error grows with the rows' lengths, which centring shortens.
-    centre = np.median(widen(items[:: len(items) // 16 + 1]), axis=0) if len(items) else 0
+def _count(query_rows: Array, item_rows: Array, own: Ints, by: Measure, *, both: bool) -> list[Floats]:
+    """(2, M): how many items are better than each query's own, and how many tie. With `both`, (2, N) is by item."""
+    queries, items = _Set.of(query_rows, by), _Set.of(item_rows, by)
+    tie = 2 * TIE if by == "cosine" else TIE  # between unit vectors, the squared distance is 2 - 2 cos
+    # The error of a product grows with the rows' lengths, which centring shortens.
+    centre = np.zeros(item_rows.shape[1])
+    if len(item_rows):
+        centre = np.median(items.at(slice(None, None, len(item_rows) // 64 + 1), centre), axis=0)
 
-    def centred(rows: Array) -> Callable[[Any], Floats]:
-        return (widen(rows) - centre).__getitem__ if rows.size <= WIDENED_WHOLE else lambda at: widen(rows[at]) - centre
-
-    query_rows, item_rows = centred(queries), centred(items)
-    query_places, item_places = (
-        [slice(start, start + size) for start in range(0, len(rows), size)]
-        for rows, size in ((queries, QUERIES_AT_ONCE), (items, ITEMS_AT_ONCE))
-    )
-    limits = np.full((2, len(queries)), np.nan)
-    for at in query_places:
-        first, second = query_rows(at), item_rows(own[at])
+    limits, item_limits = np.empty((2, len(query_rows))), np.full((2, len(item_rows)), -np.inf)
+    for block in queries.blocks(64):
+        first, second = queries.at(block, centre), items.at(own[block], centre)
         # The second term is float64's rounding, which reaches the first only for embeddings hundreds long.
         margin = tie + 2e-14 * (dots(first, first) + dots(second, second))
-        limits[:, at] = _squared_gaps(first, second) + np.array([-margin, margin])
-    item_limits = np.full((2, len(items)), -np.inf)
-    item_limits[:, own] = limits
+        first -= second
+        limits[:, block] = dots(first, first) + np.array([-margin, margin])
+    if both:
+        item_limits[:, own] = limits
 
-    counts, item_counts = np.zeros((2, len(queries))), np.zeros((2, len(items)))
-    item_blocks = [_Block(item_rows, at, is_item=True) for at in item_places]
-    for these in (_Block(query_rows, at, is_item=False) for at in query_places):
-        for those in item_blocks:
-            with np.errstate(over="ignore", invalid="ignore"):
-                rough = these.rough @ those.rough.T
-            counts[:, these.place] += _within(rough, these, those, limits[:, these.place])
-            if both:
-                item_counts[:, those.place] += _within(rough.T, those, these, item_limits[:, those.place])
-    return [np.array([nearer, within - nearer - 1]) for nearer, within in (counts, item_counts)]
+    is_counted = False
+    if query_rows.size * len(item_rows) >= SCREENED_FROM:
+        from vitruv.geometry.product_kernels import count_within, pack
 
-
-def _within(rough: Array, these: _Block, those: _Block, limits: Floats) -> Array:
-    """How many of `those` are within each limit of each of `these`. Float64 decides what float32 leaves open."""
-    reach = (np.sqrt(these.squares) + np.sqrt(those.squares.max())) ** 2
-    if reach.max() < 1e30:
-        # The classic bound on a dot product, with room for the rounding of its inputs and of the limits.
-        error = (these.rough.shape[1] + 8) * 2.0**-24 * reach + 1e-30
-        with np.errstate(over="ignore"):
-            low, high = np.array([limits[0] - error, limits[1] + error], np.float32)[:, :, None]
-        nearer = rough < low
-        unsure = (rough <= high) ^ nearer
-        if np.count_nonzero(unsure) <= UNSURE * rough.size:
-            order: Literal["C", "F"] = "C" if unsure.flags.c_contiguous else "F"
-            rows, columns = np.unravel_index(np.flatnonzero(unsure.ravel(order)), unsure.shape, order)
-            gaps = _squared_gaps(these.exact(rows), those.exact(columns))
-            found = [np.bincount(rows, gaps <= limit[rows], len(rough)) for limit in limits]
-            return np.asarray(nearer.view(np.uint8).sum(axis=1, dtype=np.uint16) + found)
-    gaps = these.squares[:, None] + those.squares - 2 * these.exact() @ those.exact().T
-    return np.array([(gaps <= limit[:, None]).sum(axis=1) for limit in limits])
+        most_open = int(MOST_OPEN * len(query_rows) * len(item_rows))
+        packed = pack(*queries, centre), pack(*items, centre)
+        counts, item_counts, is_counted = count_within(*packed, limits, item_limits, most_open)
+    if not is_counted:
+        counts, item_counts = _count_in_float64(queries, items, centre, limits, item_limits if both else None)
+    return [np.array([nearer, within - nearer - 1], np.float64) for nearer, within in (counts, item_counts)]
 
 
-def _squared_gaps(first: Floats, second: Floats) -> Floats:
-    return dots(gaps := first - second, gaps)
+def _count_in_float64(
+    queries: _Set, items: _Set, centre: Floats, limits: Floats, item_limits: Floats | None
+) -> tuple[Array, Array]:
+    counts, item_counts = np.zeros((2, len(queries.rows))), np.zeros((2, len(items.rows)))
+    for these in queries.blocks(ROWS_AT_ONCE):
+        first = queries.at(these, centre)
+        for those in items.blocks(ROWS_AT_ONCE):
+            second = items.at(those, centre)
+            gaps = (-2 * first) @ second.T
+            gaps += dots(first, first)[:, None]
+            gaps += dots(second, second)
+            counts[:, these] += np.count_nonzero(gaps <= limits[:, these, None], axis=2)
+            if item_limits is not None:
+                item_counts[:, those] += np.count_nonzero(gaps <= item_limits[:, None, those], axis=1)
+    return counts, item_counts
 
 
 def recall(ranks: Ranks, k: int) -> Floats:
@@ -178,16 +169,27 @@ def average_rank(ranks: Ranks) -> Floats:
     return ranks.better + 1 + ranks.tied / 2
 
 
+def pooled_rank(ranks: Ranks, pool: int = 32) -> Floats:
+    """Each query's expected rank, from 1, in a random pool that holds its true item.
+
+    >>> pooled_rank(Ranks(better=np.array([0, 2]), tied=np.array([0, 0]), gallery=5), pool=3)
+    array([1., 2.])
+    """
+    return 1 + (min(pool, ranks.gallery) - 1) * (average_rank(ranks) - 1) / max(ranks.gallery - 1, 1)
+
+
 def r_precision(ranks: Ranks, k: int, pool: int = 32) -> Floats:
     """Each query's chance, in 0..1, that its true item is among the first `k` of a random pool that holds it.
 
     >>> r_precision(Ranks(better=np.array([0, 1]), tied=np.array([0, 0]), gallery=5), k=1, pool=2)
     array([1.  , 0.75])
     """
+    if pool >= ranks.gallery:
+        return recall(ranks, k)
     known = ~np.isnan(ranks.better)
     first = ranks.better[known].astype(np.intp)
     count = ranks.tied[known].astype(np.intp) + 1
-    chances = _within_top(k, min(pool, ranks.gallery) - 1, ranks.gallery - 1)
+    chances = _within_top(k, pool - 1, ranks.gallery - 1)
     totals = np.concatenate([[0], np.cumsum(chances)])
     values = np.full(len(known), np.nan)
     values[known] = np.clip((totals[first + count] - totals[first]) / count, 0, 1)

@@ -1,28 +1,26 @@
 """The text and motion encoders of Guo et al. for HumanML3D and KIT-ML, from the user's checkpoint."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils import rnn
 
-from vitruv.arrays import Array
+from vitruv.arrays import Array, ArrayLike
 from vitruv.models.layers import Layers, Shapes, require_shapes, size_of, with_biases
-from vitruv.models.torch_runtime import Runtime, read_state_dict
+from vitruv.models.motion_checkpoints import GUO_PARTS, Checkpoint
+from vitruv.models.torch_runtime import Runtime
 
-MOVEMENT, MOTION, TEXT = "movement_encoder", "motion_encoder", "text_encoder"
+MOVEMENT, MOTION, TEXT = GUO_PARTS
 DIRECTIONS = ("l0", "l0_reverse")
 CONTACTS, STEP, LONGEST, WORD_CLASSES, SLOPE = 4, 4, 196, 15, 0.2
 
 
 class GuoEncoder(Layers):
-    def __init__(self, path: Path, runtime: Runtime) -> None:
-        state = read_state_dict(path, (MOVEMENT, MOTION, TEXT))
-        require_shapes(path, "the HumanML3D evaluator", state, shapes := _shapes(state))
-        self.features = shapes[f"{MOVEMENT}.main.0.weight"][1] + CONTACTS
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
+        state = checkpoint.state
+        require_shapes(checkpoint.path, "the HumanML3D evaluator", state, shapes := _shapes(state))
         self.word_width = shapes[f"{TEXT}.pos_emb.weight"][0]
         state = {name: state[name] for name in shapes}
         with runtime.running():
@@ -30,19 +28,24 @@ class GuoEncoder(Layers):
             _fold(state, TEXT, [f"{TEXT}.input_emb"])
         super().__init__(state, runtime)
 
-    def embed(self, motions: Sequence[Array]) -> Array:
-        """(len(motions), D) from standardised (L, features), with L a multiple of 4 up to 196."""
-        # The convolutions are not masked. They see one step of the padding to 196 frames, and no more.
-        frames = min(max(map(len, motions)) + STEP, LONGEST)
-        padded = np.zeros((len(motions), self.features - CONTACTS, frames), np.float32)
-        for row, motion in zip(padded, motions, strict=True):
-            row[:, : len(motion)] = motion[:, :-CONTACTS].T
+    def embed(self, motions: Sequence[ArrayLike], statistics: tuple[Array, Array] | None = None) -> Array:
+        """(len(motions), D) from (L, features), standardised first by the mean and deviation, if they are given.
+
+        The encoder reads whole groups of 4 frames, up to 196.
+        """
+        lengths = [min(len(motion) // STEP * STEP, LONGEST) for motion in motions]
         with self._runtime.running(), self._runtime.fast_linear():
-            x = torch.from_numpy(padded).to(self._runtime.device)
+            rows = [self._tensor(motion[:length]) for motion, length in zip(motions, lengths, strict=True)]
+            if statistics is not None:
+                mean, std = map(self._tensor, statistics)
+                rows = [(own - mean) / std for own in rows]
+            padded = rnn.pad_sequence(rows, batch_first=True)[..., :-CONTACTS].mT
+            # The convolutions are not masked. They see one step of the padding to 196 frames, and no more.
+            x = functional.pad(padded, (0, min(STEP, LONGEST - max(lengths))))
             for layer in (f"{MOVEMENT}.main.0", f"{MOVEMENT}.main.3"):
                 x = functional.conv1d(x, self._state[f"{layer}.weight"], self._state[f"{layer}.bias"], 2, 1)
                 x = functional.leaky_relu_(x, SLOPE)
-            return self._summarise(MOTION, x.permute(2, 0, 1), [len(motion) // STEP for motion in motions])
+            return self._summarise(MOTION, x.permute(2, 0, 1), [length // STEP for length in lengths])
 
     def embed_words(self, vectors: Sequence[Array], classes: Sequence[Array]) -> Array:
         """(len(vectors), D) from each text's (n, 300) word vectors and (n) word classes."""

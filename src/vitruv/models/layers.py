@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vitruv.arrays import ArrayLike
 from vitruv.errors import BadFileError
 from vitruv.models.torch_runtime import Runtime
 
@@ -17,6 +20,13 @@ class Layers:
         with runtime.running():  # a GPU may have no room even for the weights
             self._state = {name: tensor.to(runtime.device) for name, tensor in state.items()}
         self._runtime = runtime
+
+    def _tensor(self, values: ArrayLike) -> Tensor:
+        """In float32 on the network's device. A tensor that is there already is not copied."""
+        if isinstance(values, Tensor):
+            return values.detach().to(self._runtime.device, torch.float32)
+        with np.errstate(over="ignore"):
+            return torch.from_numpy(np.array(values, np.float32)).to(self._runtime.device)
 
     def _linear(self, x: Tensor, name: str, joint: str = ".") -> Tensor:
         return functional.linear(x, self._state[f"{name}{joint}weight"], self._state[f"{name}{joint}bias"])

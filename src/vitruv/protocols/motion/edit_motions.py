@@ -32,8 +32,9 @@ class EditMotions(MotionFiles[Pairs, View]):
 
     def load_encoder(self, path: Path, runtime: "Runtime") -> None:
         from vitruv.models.interclip import InterClip
+        from vitruv.models.motion_checkpoints import read_checkpoint
 
-        self._encoder = InterClip(path, self.protocol.options.heads, runtime)
+        self._encoder = InterClip(read_checkpoint(path), self.protocol.options.heads, runtime)
         self.evaluator["heads"] = str(self.protocol.options.heads)
 
     def locate_run(self, seed: str, files: Mapping[str, Path], cases: Sequence[Case[Pairs]]) -> list[Trial[Pairs]]:

@@ -23,7 +23,7 @@ from vitruv.harness import (
     Trial,
 )
 from vitruv.harness.panels import Chart, Panel, Series
-from vitruv.metrics.distributions import Gaussian, fit_gaussian, frechet_between
+from vitruv.metrics.distributions import Gaussian, fit_gaussian, frechet_from
 from vitruv.protocols.motion.embedding_files import EmbeddingFiles
 from vitruv.protocols.motion.motion_files import EncoderOptions, MotionFiles
 from vitruv.protocols.motion.runs import PUBLISHED_RUNS, Embeddings, RunFiles, RunScores, find_runs, valid_positions
@@ -127,7 +127,10 @@ class MotionProtocol(Protocol[OwnOptions, Any]):
         if (key := digest(real)) not in self._true_sets:
             self._true_sets[key] = described(real)
         (gaussian, diversity), (true_gaussian, true_diversity) = described(generated), self._true_sets[key]
-        scores.of_run["fid"] = fid_scale**2 * frechet_between(gaussian, true_gaussian)
+        if gaussian and true_gaussian:
+            product = gaussian[1] @ true_gaussian[1].T
+            squares = np.linalg.eigvalsh(product.T @ product)
+            scores.of_run["fid"] = fid_scale**2 * frechet_from(gaussian, true_gaussian, product, squares)
         scores.of_run |= {"diversity": factor * diversity, "diversity_gt": factor * true_diversity}
         if 1 < len(generated) <= real.shape[1]:
             scores.warnings.append(

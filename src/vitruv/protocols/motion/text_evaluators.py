@@ -12,6 +12,7 @@ from vitruv.errors import BadFileError
 from vitruv.harness.contract.findings import Findings
 from vitruv.models.guo import GuoEncoder
 from vitruv.models.interclip import InterClip, clip_tokenizer
+from vitruv.models.motion_checkpoints import read_checkpoint
 from vitruv.models.torch_runtime import Runtime
 from vitruv.protocols.motion.clips import Caption
 from vitruv.protocols.motion.guo_files import read_statistics, read_vocabulary
@@ -20,10 +21,10 @@ from vitruv.protocols.motion.solo_features import DATASETS
 
 class SoloEvaluator:
     def __init__(self, path: Path, runtime: Runtime, width: int, options: Any, findings: Findings) -> None:
-        self._encoder = encoder = GuoEncoder(path, runtime)
-        if encoder.features != width:
+        self._encoder = encoder = GuoEncoder(checkpoint := read_checkpoint(path), runtime)
+        if checkpoint.features != width:
             raise BadFileError(
-                path, f"it reads {encoder.features} features a frame, and {DATASETS[width].name} has {width}"
+                path, f"it reads {checkpoint.features} features a frame, and {DATASETS[width].name} has {width}"
             )
         self.identity = {}
         with findings.gathering():
@@ -47,7 +48,7 @@ class SoloEvaluator:
 
 class PairEvaluator:
     def __init__(self, path: Path, runtime: Runtime, heads: int) -> None:
-        self._encoder = InterClip(path, heads, runtime, with_text=True)
+        self._encoder = InterClip(read_checkpoint(path), heads, runtime, with_text=True)
         self._tokenize = clip_tokenizer()
         self.identity = {"heads": str(heads)}
 

@@ -1,0 +1,62 @@
+"""How a generated motion meets the floor and its hints. Joints are HumanML3D's (T, 22, 3), in metres with Y up."""
+
+import numpy as np
+
+from vitruv.arrays import ArrayLike, Floats, as_floats
+
+JOINTS, FEET = 22, (10, 11)
+CONTACT_HEIGHT, SKATING_SPEED = 0.05, 0.5
+FLOOR_TOLERANCE = 0.005
+
+
+def skating(joints: ArrayLike, fps: float = 20) -> Floats:
+    """1 for each step in which a foot on the floor moves at over 0.5 m/s, and else 0: (T, 22, 3) -> (T - 1).
+
+    The foot is under 5 cm at both ends, and its mean speed over five steps must pass the limit too, as in GMD.
+
+    >>> skating(np.arange(5)[:, None, None] * np.tile([0.1, 0, 0], (22, 1)))
+    array([1., 1., 1., 1.])
+    """
+    from vitruv.geometry.locomotion_kernels import skating_steps
+
+    return skating_steps(_sequence(joints), FEET, float(fps), CONTACT_HEIGHT, SKATING_SPEED)
+
+
+def floating(joints: ArrayLike) -> Floats:
+    """How far each frame's lowest joint is above the floor, beyond 5 mm: (T, 22, 3) -> (T).
+
+    >>> floating(np.full((1, 22, 3), 0.105)).round(9)
+    array([0.1])
+    """
+    from vitruv.geometry.locomotion_kernels import lowest_heights
+
+    return np.maximum(lowest_heights(_sequence(joints)) - FLOOR_TOLERANCE, 0)
+
+
+def ground_penetration(joints: ArrayLike) -> Floats:
+    """How far each frame's lowest joint is below the floor, beyond 5 mm: (T, 22, 3) -> (T)."""
+    from vitruv.geometry.locomotion_kernels import lowest_heights
+
+    return np.maximum(-FLOOR_TOLERANCE - lowest_heights(_sequence(joints)), 0)
+
+
+def control_error(joints: ArrayLike, hints: ArrayLike) -> Floats:
+    """The distance of each hinted joint from its hint. A joint whose hint is all zero or all NaN is free.
+
+    A hint after the motion's last frame gives NaN.
+
+    >>> hints = np.zeros((3, 22, 3))
+    >>> hints[1:, 0] = [3, 4, 0]
+    >>> control_error(np.zeros((2, 22, 3)), hints)
+    array([ 5., nan])
+    """
+    from vitruv.geometry.locomotion_kernels import hint_distances
+
+    return hint_distances(_sequence(joints), _sequence(hints))
+
+
+def _sequence(joints: ArrayLike) -> Floats:
+    array = as_floats(joints)
+    if array.shape[1:] != (JOINTS, 3):
+        raise ValueError(f"expected one sequence of shape (T, {JOINTS}, 3), got {array.shape}")
+    return np.ascontiguousarray(array)
