@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import uniform_filter1d
 
-from vitruv.metrics import locomotion as metrics
+from vitruv import metrics
 from vitruv.protocols.motion.joint_features import joint_features
 
 

@@ -41,6 +41,7 @@ from vitruv.metrics.identity import (
     optimal_matching,
     released_matching,
 )
+from vitruv.metrics.locomotion import control_error, floating, ground_penetration, skating
 from vitruv.metrics.object_pose import (
     add,
     add_s,
@@ -84,6 +85,7 @@ __all__ = [
     "contact_counts",
     "contact_deviation",
     "contact_windows",
+    "control_error",
     "copy_paste",
     "cosine_similarity",
     "count_accuracy",
@@ -92,10 +94,12 @@ __all__ = [
     "direction_error",
     "diversity",
     "f1_score",
+    "floating",
     "foot_slide",
     "foot_slide_released",
     "frechet_distance",
     "fscore",
+    "ground_penetration",
     "hps",
     "identity_blend",
     "identity_confidence",
@@ -139,6 +143,7 @@ __all__ = [
     "root_drift",
     "rotation_error",
     "rte",
+    "skating",
     "state_error",
     "surface_gap",
     "symmetry_set",
