@@ -2,6 +2,8 @@ import csv
 import io
 
 import numpy as np
+import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -106,6 +108,7 @@ def test_short_rows_under_a_wide_header_take_no_more_room_than_in_the_file(table
         ("case,x,X\na,1,2\n", "columns 2 and 3"),
         ("case,x\na,1\n,2\n", "line 3: `case` is empty"),
         ("video,x\na,1\n", "no header row has the column `case`"),
+        ("case_id,x\na,1\n", "Rename `case_id` to `case`"),
         ("\n\n", "no header row"),
         ("", "empty"),
     ],
@@ -120,6 +123,59 @@ def test_an_ambiguous_table_is_refused_with_its_cause(table, text, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_named_as_the_cause(table, encoding):
-    with pytest.raises(SetupError, match="Save it as UTF-8"):
-        table("case\ncafé\n", encoding)
+def test_excels_other_encodings_are_read(table, encoding):
+    assert table("case\tx\r\ncafé €\t1\r\nÉÀß\t2\r\n", encoding).names("case") == ["café €", "ÉÀß"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_cut"),
+    [("c,1,14", True), ("c,1,140.", True), ("c,1,", True), ("c,1", True), ("c,1,9.5", False), ("c,1,14\n", False)],
+)
+def test_a_last_line_that_looks_cut_is_kept_with_a_warning(table, ending, is_cut):
+    found = table(f"case,n,x\na,1,120.5\nb,1,130.5\n{ending}")
+    assert found.names("case") == ["a", "b", "c"]
+    assert ["line 4 looks cut" in warning for warning in found.warnings] == [True] * is_cut
+
+
+@pytest.mark.parametrize("totals", [",Total,3", "Grand total:,,3", ",mean,1.5\n,std,50%"])
+def test_rows_of_totals_are_left_out_with_a_warning(table, totals):
+    found = table(f"note,case,x\n,sum,1\n,b,2\n{totals}\n").without_totals("case")
+    assert found.names("case") == ["sum", "b"]
+    assert "line 4 holds totals" in found.warnings[0]
+
+
+def test_a_case_may_be_called_mean(table):
+    assert table("case,x\na,1\nmean,2\n").without_totals("case", real={"mean"}).names("case") == ["a", "mean"]
+    assert table("case\na\nmean\n").without_totals("case").names("case") == ["a", "mean"]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    rows = [["Final"], [], ["Case", "x"], ["001", 0.1, "a note"], [], [1, True], ["NA", None]]
+    found = read_table(workbook(tmp_path / "s.xlsx", ours=rows), ["case"])
+    assert (found.names("case"), found.lines) == (["001", "1", "NA"], [4, 6, 7])
+    assert_array_equal(found.numbers(["x"], yes_or_no=["x"])["x"], [0.1, 1, np.nan])
+    with pytest.raises(SetupError, match="sheets 'ours', 'theirs'"):
+        read_table(workbook(tmp_path / "s.xlsx", ours=rows, theirs=rows), ["case"])
+
+
+def test_parquet_is_read_as_pandas_writes_it(tmp_path):
+    pd.DataFrame({"Case": ["001", "1", "NA"], "x": [1 / 3, -2, None]}).set_index("Case").to_parquet(tmp_path / "s")
+    found = read_table(tmp_path / "s", ["case"])
+    assert found.names("case") == ["001", "1", "NA"]
+    assert_array_equal(found.numbers(["x"])["x"], [1 / 3, -2, np.nan])
+
+
+def test_a_git_lfs_pointer_is_named(table):
+    with pytest.raises(SetupError, match="Git LFS pointer"):
+        table(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n")

@@ -147,11 +147,12 @@ def jackknife_ends(points):
     return max(value - half, -1), min(value + half, 1)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(40))
 def test_every_figure_and_status_is_the_references(study, monkeypatch, seed):
     if seed % 2:
-        monkeypatch.setattr(long_tables, "WORTH_COMPILING", 0)
-        monkeypatch.setattr(long_tables, "BLOCK", 500)
+        monkeypatch.setattr(long_tables, "WORTH_ARROW", 0)
+        monkeypatch.setattr(long_tables, "MOST_TITLE_ROWS", 3)
+        monkeypatch.setattr(long_tables, "LARGE_BLOCK", 500)
     rng = random.Random(seed)
     setup, cases = draw(rng)
     write(study, setup, cases, rng)

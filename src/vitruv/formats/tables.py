@@ -1,14 +1,12 @@
-"""Tables as spreadsheets save them. Cells stay text until a column is asked for as numbers."""
+"""Tables as spreadsheets and programs save them. Cells stay text until a column is asked for as numbers."""
 
 import csv
-import io
 import math
 import re
-import sys
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +15,8 @@ import numpy as np
 from vitruv.arrays import Floats
 from vitruv.errors import BadFileError, SetupError, listing, quoted
 from vitruv.formats.files import decoding, identifier
-from vitruv.formats.text import read_text
+from vitruv.formats.near_misses import near_miss_warnings, near_misses
+from vitruv.formats.table_files import Rows, kind_of, open_text, read_parquet, read_sheets
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 100
@@ -25,6 +24,7 @@ BOOLEANS = {"true": "1", "false": "0"}
 
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|overall|mean|average|avg|median|std|stdev|sd)[.:]?", re.IGNORECASE)
 FORMATTED_NUMBER = re.compile(r"[-+(\uff0d]?[.,]?\d[\d.,'\u2019\uff0e\s]*%?[-)]?")
 
 
@@ -89,7 +89,9 @@ class Table:
     rows: list[list[str]]
     """Cells as saved: a row may stop before its empty ones."""
     lines: list[int]
-    """The line of the file on which each row starts."""
+    """The line of the file on which each row starts. In a workbook it is the sheet's row."""
+    warnings: list[str] = field(default_factory=list)
+    """Doubts about the file, for the caller to pass on."""
 
     def __contains__(self, column: str) -> bool:
         return column_key(column) in self._positions
@@ -118,10 +120,27 @@ class Table:
                 f"it has {listing(self.header, 20)}.\n{advice}"
             )
 
+    def misnamed(self, known: Iterable[str]) -> list[str]:
+        """A warning for each column that is not one of `known`, but resembles one that is absent."""
+        return near_miss_warnings(self.path, "column", self._positions, map(column_key, known))
+
+    def without_totals(self, column: str, real: Container[str] = ()) -> "Table":
+        """Less its last rows of totals: numbers beside a word such as Total or Mean, which is not a `real` name."""
+        names, end = self.texts(column), len(self.rows)
+        while end > 1 and names[end - 1] not in real and _is_total(names[end - 1], self.rows[end - 1]):
+            end -= 1
+        if end == len(self.rows):
+            return self
+        warning = f"{self.place(end)} holds totals, and is left out with what follows. If it is a {column}, move it up."
+        return replace(self, rows=self.rows[:end], lines=self.lines[:end], warnings=[*self.warnings, warning])
+
     def texts(self, column: str) -> list[str]:
         """A column's trimmed cells; all empty if the table does not have it."""
         at = self.position(column)
-        return [identifier(row[at]) if at is not None and at < len(row) else "" for row in self.rows]
+        if at is None:
+            return [""] * len(self.rows)
+        cells = [row[at].strip() if at < len(row) else "" for row in self.rows]
+        return cells if "".join(cells).isascii() else list(map(identifier, cells))
 
     def names(self, column: str) -> list[str]:
         """A column of identifiers, none of which may be empty."""
@@ -155,7 +174,7 @@ class Table:
         cells = self.texts(column)
         if yes_or_no:
             cells = [BOOLEANS.get(cell.lower(), cell) for cell in cells]
-        values = np.array([parse_number(cell) for cell in cells])
+        values = np.fromiter(map(parse_number, cells), float, len(cells))
         for line, cell, value in zip(self.lines, cells, values, strict=True):
             if "." in cell and not math.isnan(value):
                 point = Cell(line, column, cell)
@@ -166,22 +185,10 @@ class Table:
                 values[row] = marks.read(Cell(self.lines[row], column, cells[row]))
         return values
 
-    def read_rows(self, source: Iterable[str], lines: Sequence[int]) -> tuple["Table", int]:
-        """The rows under this header that start on `lines`, the numbers of the first lines of `source`.
-
-        It also returns how many lines it took, which is more where the last row holds a line break.
-        """
-        # Strict, or a stray quote would swallow the rows after it without a word.
-        reader = csv.reader(source, delimiter=self.separator, skipinitialspace=True, strict=True)
-        table, width = replace(self, rows=[], lines=[]), len(self.header)
-        while reader.line_num < len(lines):
-            line = lines[reader.line_num]
-            try:
-                cells = next(reader)
-            except StopIteration:
-                break
-            except csv.Error as error:
-                raise SetupError(f"{self.path} line {line}: {error}. Check the quotes on that line.") from None
+    def with_rows(self, rows: Rows, lines: Iterable[int]) -> "Table":
+        """This header over those rows, less the empty ones."""
+        table, width = replace(self, rows=[], lines=[], warnings=[]), len(self.header)
+        for line, cells in zip(lines, rows, strict=False):
             if line == self.header_line or not "".join(cells).strip():
                 continue
             if len(cells) > width and "".join(cells[width:]).strip():
@@ -192,7 +199,55 @@ class Table:
             if width == 1 or cells[:width] != self.header:  # files joined end to end repeat it
                 table.rows.append(cells)
                 table.lines.append(line)
-        return table, reader.line_num
+        return table
+
+    def read_rows(self, text: Sequence[str], first_line: int, following: Iterable[str] = ()) -> tuple["Table", int]:
+        """The rows under this header that start on the lines of `text`, and the number of the next line.
+
+        A last row that holds a line break is completed from the `following` lines.
+        """
+        # Strict, or a stray quote would swallow the rows after it without a word.
+        reader = csv.reader(chain(text, following), delimiter=self.separator, skipinitialspace=True, strict=True)
+        rows, lines = [], []
+        try:
+            while reader.line_num < len(text):
+                lines.append(first_line + reader.line_num)
+                rows.append(next(reader))
+        except csv.Error as error:
+            raise SetupError(f"{self.path} line {lines[-1]}: {error}. Check the quotes on that line.") from None
+        table = self.with_rows(rows, lines)
+        if text and not text[-1].endswith("\n") and table.lines[-1:] == lines[-1:] and _looks_cut(table.rows):
+            table.warnings.append(
+                f"{table.place(-1)} looks cut short: it ends with {quoted(text[-1][-20:])} and no line end. "
+                "It is read as it stands. Check that the file is complete."
+            )
+        return table, first_line + reader.line_num
+
+
+def _is_total(name: str, cells: Sequence[str]) -> bool:
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    words = [cell for cell in filled if math.isnan(parse_number(cell)) and not is_formatted_number(cell)]
+    return len(words) == 1 < len(filled) and name in ("", words[0]) and bool(TOTAL.fullmatch(words[0]))
+
+
+def _looks_cut(rows: Rows) -> bool:
+    """Whether the last row has fewer cells, or its last number fewer digits, than each of the rows before it."""
+    *before, last = rows[-MOST_TITLE_ROWS:] or [[]]
+    if not before or len(last) != min(map(len, before)):
+        return bool(before) and len(last) < min(map(len, before))
+    cell, others = last[-1].strip(), [row[len(last) - 1].strip() for row in before]
+    numbers = [other for other in others if not math.isnan(parse_number(other.replace(",", ".")))]
+    if not numbers or not re.fullmatch(r"[-+\d.,e]*", cell):
+        return False
+    if not cell:
+        return all(others)
+    return _precision(cell) < min(map(_precision, numbers))
+
+
+def _precision(number: str) -> tuple[int, int]:
+    """The number of decimals, or else of digits."""
+    whole, _, decimals = number.replace(",", ".").lstrip("+-").partition(".")
+    return (len(decimals), 0) if decimals else (0, len(whole))
 
 
 def parse_number(cell: str) -> float:
@@ -215,27 +270,71 @@ def _with_plain_minus(cell: str) -> str:
 
 
 def read_table(path: Path, required: Sequence[str]) -> Table:
-    """The rows below the header, which is the first row that has the `required` columns under some separator."""
-    source = io.StringIO(read_text(path))
-    top = list(islice(source, MOST_TITLE_ROWS))
-    empty = find_header(path, top, required)
-    return empty.read_rows(chain(top[empty.header_line - 1 :], source), range(empty.header_line, sys.maxsize))[0]
+    """The rows below the header, which is the first row that has the `required` columns.
+
+    The file is text with any usual separator, an Excel workbook or Parquet.
+    """
+    kind = kind_of(path)
+    if kind != "text":
+        return _from_sheets(path, read_sheets(path) if kind == "workbook" else {"": read_parquet(path)}, required)
+    with open_text(path) as file, decoding(path, "a table"):
+        lines = file.readlines()
+    empty = find_header(path, lines[:MOST_TITLE_ROWS], required)
+    return empty.read_rows(lines[empty.header_line - 1 :], empty.header_line)[0]
+
+
+def _from_sheets(path: Path, sheets: dict[str, Rows], required: Sequence[str]) -> Table:
+    found: dict[str, Table] = {}
+    faults = []
+    for name, rows in sheets.items():
+        try:
+            found[name] = header_among(path, rows[:MOST_TITLE_ROWS], required)
+        except BadFileError as fault:
+            faults.append(fault)
+    if len(found) > 1:
+        raise BadFileError(path, f"the sheets {listing(map(quoted, found))} could each be the table. Hide all but one")
+    if not found:
+        raise faults[0] if faults else BadFileError(path, "it has no visible sheet")
+    name, empty = found.popitem()
+    # A workbook's cells cannot slip sideways, so what stands beside the table is only a note.
+    rows = [row[: len(empty.header)] for row in sheets[name][empty.header_line :]]
+    return empty.with_rows(rows, range(empty.header_line + 1, len(sheets[name]) + 1))
 
 
 def find_header(path: Path, top: Sequence[str], required: Sequence[str]) -> Table:
     """A table with no rows yet, from the first lines of its file."""
-    wanted = {column_key(name) for name in required}
-    for line in range(1, len(top) + 1):
-        for separator in SEPARATORS:
-            with decoding(path, "a table"):  # a header cell may hold line breaks, so its row can span lines
-                cells = next(csv.reader(top[line - 1 :], delimiter=separator, skipinitialspace=True), [])
-            if wanted <= set(map(column_key, cells)):
-                while not cells[-1].strip():
-                    cells.pop()
-                return Table(path, separator, cells, line, [], [])
+
+    def candidates() -> Iterator[Table]:
+        for line in range(1, len(top) + 1):
+            for separator in SEPARATORS:
+                with decoding(path, "a table"):  # a header cell may hold line breaks, so its row can span lines
+                    cells = next(csv.reader(top[line - 1 :], delimiter=separator, skipinitialspace=True), [])
+                yield Table(path, separator, cells, line, [], [])
+
+    return _first_header(path, candidates(), required)
+
+
+def header_among(path: Path, top: Rows, required: Sequence[str]) -> Table:
+    """`find_header`, for a file whose cells are already apart."""
+    return _first_header(path, (Table(path, ",", cells, line, [], []) for line, cells in enumerate(top, 1)), required)
+
+
+def _first_header(path: Path, candidates: Iterable[Table], required: Sequence[str]) -> Table:
+    wanted, tried = [column_key(name) for name in required], []
+    for table in candidates:
+        cells = list(table.header)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells and set(wanted) <= set(map(column_key, cells)):
+            return replace(table, header=cells)
+        if cells:
+            tried.append(cells)
+    nearest = max(tried, key=lambda cells: len(set(wanted).intersection(map(column_key, cells))), default=[])
+    slips = near_misses(map(column_key, nearest), wanted)
+    advice = " ".join(f"Rename `{typed}` to `{meant}`." for typed, meant in slips.items())
     raise BadFileError(
         path,
         f"no header row has the column {' and '.join(f'`{name}`' for name in required)}. "
-        f"The file starts with {quoted(''.join(top).lstrip().partition(chr(10))[0])}. "
-        "Name the column so, and separate cells by commas, semicolons or tabs.",
+        f"The nearest is {quoted(','.join(nearest))}. "
+        + (advice or "Name the column so, and separate cells by commas, semicolons or tabs."),
     )

@@ -1,14 +1,14 @@
 """`pred/steps.csv`, with each trial's steps laid out in order whatever the order of its rows."""
 
 from collections.abc import Callable, Container, Sequence
-from contextlib import nullcontext
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from vitruv.arrays import Bools, Floats, Ints
 from vitruv.errors import SetupError
-from vitruv.formats.long_tables import LongTable, Piece, open_long_table, read_ahead
+from vitruv.formats.long_tables import LongTable, Piece, open_long_table
 from vitruv.harness import Trial
 from vitruv.protocols.study.manifest import Key, Roster, spelled
 from vitruv.protocols.study.physics_study import MOST_STEPS, Rule, Task
@@ -49,8 +49,8 @@ class RolloutLog:
         with open_long_table(self.path, ["case", "step"], keys) as table:
             measured = [name for name in ERRORS + JOINT if name in table.header]
             self._allocate(measured, table.header.require, needs_q)
-            source = table.pieces(self.columns, yes_or_no=set(self.columns) - {"step", *ERRORS, *JOINT})
-            with read_ahead(source) if in_parallel else nullcontext(source) as pieces:
+            flags = set(self.columns) - {"step", *ERRORS, *JOINT}
+            with closing(table.pieces(self.columns, flags, threads=in_parallel)) as pieces:
                 for piece in pieces:
                     self._place(piece, self._trials_of(piece, table))
         self._finish()
