@@ -158,10 +158,28 @@ def test_joblib_files_come_back(tmp_path, read, protocol):
     assert [array.dtype for array in found[3].values()] == [array.dtype for array in ARRAYS.values()]
 
 
-@pytest.mark.parametrize("compress", [True, 9, ("gzip", 3)])
+@pytest.mark.parametrize("compress", [True, 9, "gzip", "bz2", "xz", "lzma", "lz4"])
 def test_compressed_joblib_files_come_back(tmp_path, compress):
     pytest.importorskip("joblib").dump(ARRAYS, tmp_path / "tracks.pkl", compress=compress)
-    assert_equal(read_joblib(tmp_path / "tracks.pkl"), ARRAYS)
+    assert_equal([read(tmp_path / "tracks.pkl") for read in (read_joblib, read_pickle)], [ARRAYS, ARRAYS])
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_tensors_in_a_pickle_or_a_joblib_file_come_back_as_arrays(tmp_path, protocol):
+    torch, values = pytest.importorskip("torch"), np.arange(12.0).reshape(3, 4)
+    tensors = [torch.tensor(values).T[1:], torch.tensor(values).bfloat16(), torch.nn.Parameter(torch.ones(2))]
+    pytest.importorskip("joblib").dump(tensors, tmp_path / "a.pkl", protocol=protocol)
+    assert_equal(read_joblib(tmp_path / "a.pkl"), [values.T[1:], values, np.ones(2)])
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
+def test_each_of_scipys_sparse_types_comes_back_dense(tmp_path, form):
+    dense = np.random.default_rng(0).integers(-1, 2, (4, 6)) * 1.5
+    options = {"blocksize": (2, 3)} if form == "bsr" else {}
+    content = [getattr(sparse, f"{form}_matrix")(dense, **options), getattr(sparse, f"{form}_array")(0 * dense)]
+    for protocol in PROTOCOLS:
+        (tmp_path / "a.pkl").write_bytes(pickle.dumps(content, protocol))
+        assert_equal(read_pickle(tmp_path / "a.pkl"), [dense, 0 * dense])
 
 
 def test_a_defaultdict_comes_back_as_dill_names_its_factory(tmp_path):
@@ -180,7 +198,7 @@ def test_a_date_or_a_complex_tensor_spoils_no_other_entry(tmp_path):
     assert {date.dtype.kind for date in found["dates"]} == {"V"}
 
 
-@pytest.mark.parametrize("compress", [0, 3])
+@pytest.mark.parametrize("compress", [0, 3, "bz2", "xz", "lz4"])
 def test_a_joblib_file_that_is_cut_anywhere_is_refused(tmp_path, compress):
     pytest.importorskip("joblib").dump({"a": BLOCK, "b": BLOCK}, path := tmp_path / "cut.pkl", compress=compress)
     whole = path.read_bytes()

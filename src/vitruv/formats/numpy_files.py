@@ -25,7 +25,7 @@ from vitruv.formats.files import (
     require_file,
     require_size,
 )
-from vitruv.formats.pickles import NUMPY, checked_text
+from vitruv.formats.pickled_arrays import NUMPY, checked_text
 from vitruv.formats.unpickler import unpickle
 
 LARGEST_ARRAY = GIB

@@ -1,179 +1,86 @@
-"""The globals that a pickle of arrays may name, and how each is built without calling it."""
+"""What `pickle.dump` and `joblib.dump` write, read without running any of it."""
 
+import bz2
 import io
-import math
+import lzma
 import mmap
-import re
-import sys
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from vitruv.arrays import Array
 from vitruv.errors import BadFileError
 from vitruv.formats.files import GIB, MIB, decoding, in_memory, require_file
-from vitruv.formats.unpickler import JOBLIB_ARRAY, AllowList, Call, unpickle
+from vitruv.formats.pickled_arrays import MODELS
+from vitruv.formats.torch_files import pickled_tensors
+from vitruv.formats.unpickler import Stream, unpickle
 
 LARGEST_PICKLE = 2 * GIB
 LARGEST_JOBLIB_FILE = 64 * GIB
 MOST_EXPANSION = 100
-ZLIB, GZIP = b"\x78", b"\x1f"
-"""How each begins, and no pickle does."""
 
 
-def _dtype(call: Call) -> np.dtype[Any]:
-    code, order = call.args[0], call.state[1]
-    if code in ("M8", "m8"):  # dates stay opaque, so that they spoil no other array and never pass for numbers
-        return np.dtype("V8")
-    if not re.fullmatch(r"[biufcSUO]\d{1,9}", code) or order not in ("<", ">", "|", "="):
-        raise TypeError(f"arrays of type {str(code)[:20]} are not supported")
-    return np.dtype(object if code[0] == "O" else order + code)
+class _Lz4:
+    """Arrow's decoder, in the shape of the standard library's. It raises if the stream ends early."""
+
+    eof = True
+
+    def decompress(self, packed: bytes, most: int) -> bytes:
+        import pyarrow as pa
+
+        return bytes(pa.CompressedInputStream(pa.BufferReader(packed), "lz4").read(most))
 
 
-def _from_bytes(call: Call, data: Any, dtype: Any, shape: Any, order: Any = "C") -> Array:
-    if not isinstance(dtype, np.dtype) or not isinstance(data, bytes | str | memoryview):
-        raise TypeError("an array has no type or no bytes")
-    call.reserve(len(data))
-    if isinstance(data, str):  # from Python 2
-        data = data.encode("latin1")
-    values = np.frombuffer(data, dtype) if dtype.itemsize else np.array([""], dtype)
-    return checked_text(values).reshape(shape, order=order)
-
-
-def checked_text(values: Array) -> Array:
-    """A flat array made from raw bytes. NumPy takes any four as a character, and fails only once they are read."""
-    if values.dtype.kind == "U" and values.view(f"{values.dtype.byteorder}u4").max(initial=0) > sys.maxunicode:
-        raise ValueError("its text is damaged")
-    return values
-
-
-def _array(call: Call) -> Array:
-    shape, dtype, column_major, data = call.state[-4:]
-    if not (isinstance(dtype, np.dtype) and dtype.hasobject):
-        return _from_bytes(call, data, dtype, shape, "F" if column_major else "C")
-    call.reserve(8 * len(data))
-    return np.fromiter(data, object, len(data)).reshape(shape)
-
-
-def _frombuffer(call: Call) -> Array:
-    data, dtype, shape, order, *axes = call.args
-    if order == "K":
-        return _from_bytes(call, data, dtype, shape).transpose(*axes)
-    return _from_bytes(call, data, dtype, shape, order)
-
-
-def _joblib_array(call: Call) -> Array:
-    if isinstance(content := call.args[0], np.ndarray):  # of objects, which joblib pickles as NumPy does
-        return content
-    return _from_bytes(call, content, *(call.state[key] for key in ("dtype", "shape", "order")))
-
-
-def _encoded(call: Call) -> bytes:
-    # How Python 3 writes bytes in the protocols that Python 2 can read.
-    text, encoding = call.args or ("", "latin1")
-    if encoding != "latin1":
-        raise ValueError("bytes are not latin1")
-    call.reserve(len(text))
-    return str.encode(text, "latin1")
-
-
-def items_of(call: Call) -> list[Any] | tuple[Any, ...]:
-    """What a container is made from. Bytes would do for Python, and take memory that nothing has counted."""
-    (items,) = call.args or ((),)
-    if not isinstance(items, list | tuple):
-        raise TypeError("a container is not made from a list")
-    return items
-
-
-def _sparse(call: Call, *, by_column: bool) -> Array:
-    state = call.state
-    rows, columns = (int(size) for size in state.get("_shape") or state["shape"])
-    lengths = np.diff(state["indptr"])
-    if len(lengths) != (columns if by_column else rows) or lengths.sum(dtype=float) != len(state["data"]):
-        raise ValueError("a sparse matrix is inconsistent")
-    if np.min(state["indices"], initial=0) < 0:
-        raise ValueError("a sparse matrix has a negative index")
-    call.reserve(8 * rows * columns + 8 * len(state["data"]))
-    dense = np.zeros((rows, columns))
-    major = np.repeat(np.arange(len(lengths)), lengths)
-    np.add.at(dense.T if by_column else dense, (major, state["indices"]), state["data"])
-    return dense
-
-
-def _selected(call: Call) -> Array:
-    source, indices = call.state["a"], call.state["idxs"]
-    call.reserve(source.nbytes + source.itemsize * math.prod(indices.shape))
-    picked: Array = source.ravel()[indices]
-    return picked.reshape(call.state.get("preferred_shape") or picked.shape)
-
-
-NUMPY: AllowList = {
-    "numpy.ndarray": None,
-    "numpy.dtype": _dtype,
-    "_codecs.encode": _encoded,
-    "__builtin__.bytes": _encoded,
-    **{
-        f"numpy.{core}.{name}": builder
-        for core in ("core", "_core")
-        for name, builder in (
-            ("multiarray._reconstruct", _array),
-            ("multiarray.scalar", lambda call: _from_bytes(call, call.args[1], call.args[0], ())[()]),
-            ("numeric._frombuffer", _frombuffer),
-        )
-    },
+_ZLIB = partial(zlib.decompressobj, 32 + zlib.MAX_WBITS)
+_LZMA = partial(lzma.LZMADecompressor, memlimit=256 * MIB)
+DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    b"\x78": _ZLIB,
+    b"\x1f\x8b": _ZLIB,
+    b"BZh": bz2.BZ2Decompressor,
+    b"\xfd7zXZ": _LZMA,
+    b"\x5d\x00": _LZMA,
+    b"\x04\x22\x4d\x18": _Lz4,
 }
-
-# What the SMPL family's model files and methods' outputs hold. chumpy itself no longer imports.
-MODELS: AllowList = {
-    **NUMPY,
-    **dict.fromkeys(("copy_reg._reconstructor", "copyreg._reconstructor", "__builtin__.object", "builtins.object")),
-    **dict.fromkeys(
-        (f"{module}.{name}" for module in ("__builtin__", "builtins") for name in ("set", "frozenset")),
-        lambda call: list(items_of(call)),
-    ),
-    "collections.OrderedDict": lambda call: dict(items_of(call)),
-    "collections.defaultdict": lambda call: {},
-    **dict.fromkeys(f"{module}.{name}" for module in ("__builtin__", "builtins") for name in ("dict", "list")),
-    # A defaultdict's factory, as joblib writes it in a program that has imported dill, which torch does if it can.
-    "dill._dill._load_type": lambda call: None,
-    JOBLIB_ARRAY: _joblib_array,
-    "chumpy.ch.Ch": lambda call: call.state["x"],
-    "chumpy.reordering.Select": _selected,
-    **{f"scipy.sparse.{p}csc.csc_matrix": lambda call: _sparse(call, by_column=True) for p in ("", "_")},
-    **{f"scipy.sparse.{p}csr.csr_matrix": lambda call: _sparse(call, by_column=False) for p in ("", "_")},
-}
+"""By how each file begins, which no pickle does."""
 
 
 def read_pickle(path: Path, limit: int = LARGEST_PICKLE) -> Any:
-    """A `.pkl` of plain values and arrays, from Python 2 or 3. Sparse and chumpy arrays come back dense.
+    """A `.pkl` of plain values, arrays and tensors, from Python 2 or 3 or from joblib.
 
-    Sets come back as lists.
+    Tensors come back as arrays, sparse and chumpy arrays as dense ones, and sets as lists.
     """
-    return unpickle(path, in_memory(path, limit), MODELS, limit)
+    return _load(path, in_memory(path, limit), limit, 0)
 
 
 def read_joblib(path: Path, limit: int = LARGEST_PICKLE) -> Any:
-    """What `joblib.dump` writes. `limit` is on top of the file's own size.
+    """`read_pickle` for a file that may be huge. `limit` is on top of the file's own size.
 
     The arrays of an uncompressed file are views of it, read only if they are used.
     """
     require_file(path, LARGEST_JOBLIB_FILE)
     with decoding(path, "readable"), path.open("rb") as file:
         stream = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if stream[:1] in (ZLIB, GZIP):
-        return unpickle(path, io.BytesIO(_inflated(path, stream, limit)), MODELS, limit)
-    return unpickle(path, stream, MODELS, limit + len(stream))
+    return _load(path, stream, limit, len(stream))
 
 
-def _inflated(path: Path, packed: mmap.mmap, limit: int) -> bytes:
+def _load(path: Path, stream: Stream, limit: int, mapped: int) -> Any:
+    allowed, start = {**MODELS, **pickled_tensors(path)}, stream.read(8)
+    stream.seek(0)
+    for magic, decompressor in DECOMPRESSORS.items():
+        if start.startswith(magic):
+            return unpickle(path, io.BytesIO(_unpacked(path, stream, decompressor(), limit)), allowed, limit)
+    return unpickle(path, stream, allowed, limit + mapped)
+
+
+def _unpacked(path: Path, stream: Stream, decompressor: Any, limit: int) -> bytes:
+    packed = stream if isinstance(stream, mmap.mmap) else stream.read()
     # The file does not declare its size. Measured numbers barely shrink, so the ratio tells a bomb early.
-    limit, inflater = min(limit, max(MOST_EXPANSION * len(packed), 64 * MIB)), zlib.decompressobj(32 + zlib.MAX_WBITS)
+    limit = min(limit, max(MOST_EXPANSION * len(packed), 64 * MIB))
     with decoding(path, "a compressed joblib file"):
-        data = inflater.decompress(packed, limit + 1) if len(packed) <= limit else None
+        data: bytes | None = decompressor.decompress(packed, limit + 1) if len(packed) <= limit else None
         if data is None or len(data) > limit:
             raise BadFileError(path, f"it unpacks to over the limit of {limit // MIB:,} MiB. Save it uncompressed")
-        if not inflater.eof:
+        if not decompressor.eof:
             raise EOFError("it ends early")
     return data

@@ -12,7 +12,7 @@ import numpy as np
 
 from vitruv.arrays import Array
 from vitruv.formats.files import GIB, decoding, in_memory, open_member, require_size
-from vitruv.formats.pickles import MODELS, items_of
+from vitruv.formats.pickled_arrays import MODELS, items_of
 from vitruv.formats.unpickler import AllowList, Call, Tolerant, build, parse, unpickle
 
 LARGEST_FILE = 4 * GIB
@@ -95,16 +95,18 @@ def _allow_list(read_storage: Callable[[str], bytes]) -> AllowList:
             storages[kind.name, key] = (values.astype("<u4") << 16).view("<f4") if kind.name == BFLOAT16 else values
         return storages[kind.name, key]
 
-    return {
-        **MODELS,
-        **dict.fromkeys(STORAGE_TYPES),
-        "persistent.id": storage,
-        "torch.Size": lambda call: tuple(items_of(call)),
-        "torch._utils._rebuild_tensor_v2": _tensor,
-        "torch._utils._rebuild_sparse_tensor": _sparse_tensor,
-        "torch.serialization._get_layout": lambda call: call.args[0],
-        "torch._utils._rebuild_parameter": lambda call: call.args[0],
-    }
+    return {**MODELS, **dict.fromkeys(STORAGE_TYPES), **TENSORS, "persistent.id": storage}
+
+
+def pickled_tensors(path: Path) -> AllowList:
+    """For tensors in a plain pickle or a joblib file, where each storage is a small torch file of its own."""
+
+    def storage(call: Call) -> Any:
+        (content,) = call.args
+        call.reserve(len(content))
+        return _read_legacy(path, io.BytesIO(content), len(content), dict)
+
+    return {**TENSORS, "torch.storage._load_from_bytes": storage}
 
 
 def _tensor(call: Call) -> Array:
@@ -132,3 +134,12 @@ def _sparse_tensor(call: Call) -> Any:
     # Whoever uses it may make it dense.
     call.reserve(math.prod(max(int(length), 1) for length in shape) * values.itemsize)
     return coo_array((values.astype(np.promote_types(values.dtype, np.float32)), tuple(indices)), shape)
+
+
+TENSORS: AllowList = {
+    "torch.Size": lambda call: tuple(items_of(call)),
+    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch._utils._rebuild_sparse_tensor": _sparse_tensor,
+    "torch.serialization._get_layout": lambda call: call.args[0],
+    "torch._utils._rebuild_parameter": lambda call: call.args[0],
+}

@@ -64,7 +64,7 @@ class Name:
         if len(args) > MOST_ARGUMENTS:
             raise pickle.UnpicklingError(f"`{self.name}` is given {len(args):,} arguments")
         if self.name in ("copy_reg._reconstructor", "copyreg._reconstructor"):
-            return _Pending(args[0].name, ())
+            return _Pending(args[0].name, args[2:])
         return _Pending(self.name, args)
 
 
