@@ -131,4 +131,5 @@ def test_kernels_run_where_no_folder_can_hold_their_cache(tmp_path):
     environment = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(home))
     code = "import vitruv; print(vitruv.metrics.pve([[0, 3, 4]], [[0, 0, 0]]), vitruv.__file__)"
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (done.stdout.strip(), done.stderr) == (f"5.0 {package.resolve() / '__init__.py'}", "")
+    assert done.stdout.strip() == f"5.0 {package.resolve() / '__init__.py'}"
+    assert (done.stderr.count("\n"), "Set NUMBA_CACHE_DIR" in done.stderr) == (1, True)

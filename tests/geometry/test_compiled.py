@@ -7,6 +7,7 @@ import sys
 import numba
 import pytest
 
+from vitruv.geometry import lean_cache
 from vitruv.geometry.compiled import kernel
 
 PROGRAM = """
@@ -23,10 +24,12 @@ if "more" in sys.argv:
 def test_a_cached_kernel_loads_without_the_compiler_which_can_still_follow(tmp_path):
     def output(*words):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output([sys.executable, "-c", PROGRAM, *words], env=environment, text=True).split()
+        done = subprocess.run([sys.executable, "-c", PROGRAM, *words], env=environment, text=True, capture_output=True)
+        return done.stdout.split(), done.stderr.count("is compiling")
 
-    assert output() == ["[1]", "True"]
-    assert output("more") == ["[1]", "False", "[2.]"]
+    assert output() == (["[1]", "True"], 1)
+    assert output() == (["[1]", "False"], 0)
+    assert output("more") == (["[1]", "False", "[2.]"], 1)
 
 
 def scale(value):
@@ -73,3 +76,22 @@ def test_a_full_cache_costs_only_time(kernels, monkeypatch):
     monkeypatch.setattr(os, "replace", full)
 
     assert kernel(scale)(2.0) == 2469
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        lambda patch: patch.setitem(sys.modules, lean_cache.__name__, None),
+        lambda patch: patch.setattr(lean_cache, "NullCache", int),
+        lambda patch: patch.setattr(lean_cache, "_CheckedFiles", None),
+        lambda patch: patch.setattr(lean_cache, "rtsys", None),
+        lambda patch: patch.setattr(lean_cache._LeanCache, "_load_overload", None, raising=False),
+        lambda patch: patch.setattr(lean_cache._CheckedFiles, "_dump", None, raising=False),
+    ],
+)
+def test_without_a_private_part_of_numba_its_own_cache_takes_over(kernels, monkeypatch, rename):
+    rename(monkeypatch)
+
+    first, second = kernel(scale), kernel(scale)
+
+    assert (first(2.0), second(2.0), len(second.stats.cache_hits)) == (2469, 2469, 1)

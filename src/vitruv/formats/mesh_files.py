@@ -1,4 +1,4 @@
-"""Meshes from OBJ and PLY files, with vertices as they are stored: nothing is welded, split or reordered."""
+"""The mesh formats by suffix, and OBJ. Vertices stay as they are stored: nothing is welded, split or reordered."""
 
 import re
 from pathlib import Path
@@ -7,33 +7,52 @@ import numpy as np
 
 from vitruv.arrays import Floats, Ints, all_finite
 from vitruv.errors import BadFileError
-from vitruv.formats.files import GIB, decoding, in_memory
-from vitruv.formats.text import read_text
+from vitruv.formats.files import decoding, require_file
+from vitruv.formats.ply import read_ply
+from vitruv.formats.scene_files import read_collada, read_gltf
+from vitruv.formats.stl import read_stl
+from vitruv.formats.text import LARGEST_TEXT
 from vitruv.geometry.meshes import Mesh
+from vitruv.geometry.polygons import triangulated
 
 # A pattern that starts with a literal is found far sooner than one anchored at each line.
 VERTEX, FACE = (re.compile(rf"\n[ \t]*{letter}(?!\S)([^\n#]*)") for letter in "vf")
+# A comment or a name that ends in a backslash, as a Windows folder does, continues nothing.
+CONTINUED = re.compile(r"\n[ \t]*+[vf](?:[^\n#\\]*+\\[ \t]*+\n)++")
 
 
 def read_obj_vertices(path: Path) -> Floats:
     """Every `v` line, in file order."""
-    vertices = _vertices(path, "\n" + read_text(path))
+    vertices = _vertices(path, _statements(path))
     if not all_finite(vertices):
         raise BadFileError(path, "a vertex is not finite")
     return vertices
 
 
 def read_obj(path: Path) -> Mesh:
-    """Without the vertices that no face uses. Polygons become fans of triangles."""
-    text = "\n" + read_text(path)
+    """Without the vertices that no face uses. Polygons become triangles."""
+    text = _statements(path)
     vertices, lines = _vertices(path, text), FACE.findall(text)
     if not lines:
         raise BadFileError(path, "it has no face (`f` line)")
     with decoding(path, "an OBJ mesh"):
-        faces = _faces(lines, text)
-        if faces.min() < 0 or faces.max() >= len(vertices):
-            raise ValueError(f"a face's index is not among its {len(vertices):,} vertices")
-        return without_unused(vertices, faces)
+        return without_unused(vertices, triangulated(vertices, *_polygons(lines, text)))
+
+
+READERS = {
+    ".obj": read_obj,
+    ".ply": read_ply,
+    ".stl": read_stl,
+    ".dae": read_collada,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+}
+
+
+def read_any_mesh(path: Path) -> Mesh:
+    if (read := READERS.get(path.suffix.lower())) is None:
+        raise BadFileError(path, "it is not named as an OBJ, PLY, STL, COLLADA or glTF mesh. Convert it")
+    return read(path)
 
 
 def without_unused(vertices: Floats, faces: Ints) -> Mesh:
@@ -41,21 +60,14 @@ def without_unused(vertices: Floats, faces: Ints) -> Mesh:
     return Mesh.of(vertices[used], (np.cumsum(used) - 1)[faces])
 
 
-def read_ply(path: Path) -> Mesh:
-    from trimesh.exchange.ply import load_ply
-    from trimesh.geometry import triangulate_quads
-
-    stream = in_memory(path, GIB)
-    with decoding(path, "a PLY mesh"), np.errstate(all="raise", under="ignore"):
-        found = load_ply(stream, fix_texture=False, skip_materials=True)
-        declared = {name: element["length"] for name, element in found["metadata"]["_ply_raw"].items()}
-        if (
-            "faces" not in found
-            or len(found["vertices"]) != declared["vertex"]
-            or len(found["faces"]) < declared["face"]
-        ):
-            raise ValueError("it has no faces, or ends early")
-        return Mesh.of(found["vertices"], triangulate_quads(found["faces"]))
+def _statements(path: Path) -> str:
+    """One a line. Only comments and names are not ASCII, so their encoding does not matter."""
+    require_file(path, LARGEST_TEXT)
+    with decoding(path, "readable"):
+        text = "\n" + path.read_text("utf-8-sig", errors="replace")
+    if "\\" in text:
+        return CONTINUED.sub(lambda lines: re.sub(r"\\[ \t]*\n", " ", lines[0]), text)
+    return text
 
 
 def _vertices(path: Path, text: str) -> Floats:
@@ -68,18 +80,15 @@ def _vertices(path: Path, text: str) -> Floats:
         return np.loadtxt(lines, usecols=(0, 1, 2), ndmin=2, comments=None)
 
 
-def _faces(lines: list[str], text: str) -> Ints:
+def _polygons(lines: list[str], text: str) -> tuple[Ints, Ints]:
     # A 0, which is no index, ends each line, so that one parse also gives the polygons' sizes.
     numbers = np.loadtxt([re.sub(r"/\S*", "", " 0 ".join([*lines, ""]))], np.intp, comments=None, ndmin=1)
     ends = np.flatnonzero(numbers == 0)
     starts = np.concatenate([[0], ends[:-1] + 1])
-    if len(ends) != len(lines) or (ends - starts).min() < 3:
-        raise ValueError("a face has an index of 0, or fewer than three corners")
+    if len(ends) != len(lines):
+        raise ValueError("a face has an index of 0")
     if numbers.min() < 0:  # counted back from the vertices that precede the face
         of_vertices, of_faces = ([found.start() for found in kind.finditer(text)] for kind in (VERTEX, FACE))
         before = np.searchsorted(of_vertices, of_faces)
         numbers += (numbers < 0) * np.repeat(before + 1, ends - starts + 1)
-    counts = ends - starts - 2
-    first = np.repeat(starts, counts)
-    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.asarray(numbers[np.stack([first, second, second + 1], axis=1)] - 1)
+    return np.delete(numbers, ends) - 1, ends - starts

@@ -14,6 +14,7 @@ from vitruv.arrays import Array, as_floats
 from vitruv.errors import BadFileError, listing, quoted
 from vitruv.formats.files import GIB, decoding, in_memory
 from vitruv.geometry.meshes import Mesh
+from vitruv.geometry.polygons import triangulated
 from vitruv.geometry.shapes import joined
 
 MOST_NODES, MOST_FACES = 20_000, 10_000_000
@@ -56,9 +57,11 @@ def _collada_parts(path: Path, roots: Iterable[Any], into_metres: Array) -> Iter
             nodes += [(child, matrix @ node.matrix) for child in node.children]
             continue
         for primitive in filter(len, node.geometry.primitives):
-            faces = primitive.triangleset() if hasattr(primitive, "triangleset") else primitive
-            if faces.vertex_index.shape[1] == 3:  # else they are lines
-                yield matrix, faces.vertex[faces.vertex_index]
+            points, corners = primitive.vertex, primitive.vertex_index
+            if hasattr(primitive, "vcounts"):
+                corners = triangulated(as_floats(points), corners.ravel(), np.asarray(primitive.vcounts, np.intp))
+            if corners.shape[1] == 3:  # else they are lines
+                yield matrix, points[corners]
 
 
 def read_gltf(path: Path) -> Mesh:

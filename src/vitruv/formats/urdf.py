@@ -13,9 +13,8 @@ import numpy as np
 from vitruv.arrays import Floats, all_finite
 from vitruv.errors import BadFileError, listing, quoted
 from vitruv.formats.files import decoding, identifier, named
-from vitruv.formats.mesh_files import read_obj, read_ply
-from vitruv.formats.scene_files import MOST_FACES, read_collada, read_gltf
-from vitruv.formats.stl import read_stl
+from vitruv.formats.mesh_files import READERS
+from vitruv.formats.scene_files import MOST_FACES, read_gltf
 from vitruv.formats.xml_files import Element, read_xml
 from vitruv.geometry import shapes
 from vitruv.geometry.linkages import Joint, JointKind, Link, Linkage, Part
@@ -24,14 +23,6 @@ from vitruv.geometry.rotations import rotation_from_euler, unit
 
 MOST_LINKS, MOST_PARTS = 1_000, 20_000
 LARGEST_NUMBER = 1e9
-READERS = {
-    ".obj": read_obj,
-    ".ply": read_ply,
-    ".stl": read_stl,
-    ".dae": read_collada,
-    ".glb": read_gltf,
-    ".gltf": read_gltf,
-}
 
 GltfUp = Literal["y", "z"]
 """The axis of a glTF mesh that becomes its element's z. URDF does not say, and programs disagree."""
@@ -55,7 +46,7 @@ def read_urdf(path: Path, gltf_up: GltfUp | None = None) -> Linkage:
     found = [Link(name, reader.of(link, "visual"), reader.of(link, "collision")) for name, link in links.items()]
     if not any(link.surface for link in found):
         raise BadFileError(path, "no link has a <visual> or a <collision>")
-    return Linkage(found, tree, columns)
+    return Linkage(found, tree, columns, list(reader.absent))
 
 
 def _by_name(robot: Element, tag: str) -> dict[str, Element]:
@@ -157,14 +148,19 @@ class _Parts:
     def __init__(self, path: Path, gltf_up: GltfUp | None) -> None:
         self._folder, self._gltf_up, self._faces = Path(os.path.abspath(path)).parent, gltf_up, 0
         self._meshes: dict[str, Mesh] = {}
+        self.absent: dict[str, None] = {}
 
     def of(self, link: Element, role: str) -> list[Part]:
-        parts = []
+        """PartNet-Mobility lists pieces that had no faces and were never written. A link cannot lose all, though."""
+        parts, absent = [], []
         for element in link.all(role):
             geometry = element.one("geometry")
             if len(geometry.children) != 1:
                 raise geometry.fault("<geometry> should hold one shape, such as a <mesh> or a <box>")
             shape, origin = geometry.children[0], _origin(element)
+            if shape.tag == "mesh" and self._find(shape.text("filename")) is None:
+                absent.append(shape)
+                continue
             mesh, scale = self._shape(shape)
             self._faces += len(mesh.faces)
             if self._faces > MOST_FACES:
@@ -174,6 +170,14 @@ class _Parts:
                 raise shape.fault(f"a vertex lies over {LARGEST_NUMBER:g} m from its link")
             name = f"{shape.attributes.get('filename', f'the {shape.tag}')} on line {shape.line}"
             parts.append(Part(name, Mesh(vertices, mesh.faces)))
+        if absent and not parts:
+            name = absent[0].text("filename")
+            tried = listing(dict.fromkeys(self._places(name)), 3) or "nothing, as only files on disk are read"
+            raise absent[0].fault(
+                f"the mesh {quoted(name, 200)} does not exist, which leaves its link no <{role}>. Looked for {tried}. "
+                f"If the link has no shape, delete that <{role}>"
+            )
+        self.absent |= dict.fromkeys(shape.text("filename") for shape in absent)
         return parts
 
     def _shape(self, shape: Element) -> tuple[Mesh, Floats]:
@@ -196,10 +200,7 @@ class _Parts:
         raise shape.fault(f"the shape {quoted(shape.tag)} is not one of mesh, box, cylinder, sphere and capsule")
 
     def _read(self, shape: Element, name: str) -> Mesh:
-        places = [named(place.parent, place.name) for place in self._places(name.replace("\\", "/"))]
-        if (path := next(filter(os.path.isfile, places), None)) is None:
-            tried = listing(dict.fromkeys(places), 3) or "nothing, as only files on disk are read"
-            raise shape.fault(f"the mesh {quoted(name, 200)} does not exist. Looked for {tried}")
+        path = cast(Path, self._find(name))
         if (read := READERS.get(path.suffix.lower())) is None:
             raise shape.fault(f"the mesh {quoted(name, 200)} is not OBJ, PLY, STL, COLLADA or glTF. Convert it")
         if read is read_gltf and not self._gltf_up:
@@ -213,7 +214,11 @@ class _Parts:
         with decoding(path, "a mesh with a face of three different corners"):
             return shapes.welded(mesh)
 
+    def _find(self, name: str) -> Path | None:
+        return next(filter(os.path.isfile, (named(place.parent, place.name) for place in self._places(name))), None)
+
     def _places(self, name: str) -> list[Path]:
+        name = name.replace("\\", "/")
         scheme, separator, rest = name.partition("://")
         if not separator:
             return [self._folder / name]

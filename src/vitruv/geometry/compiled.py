@@ -1,18 +1,17 @@
 """How every kernel is compiled: cached on disk, free of the GIL, and with NumPy's rules for dividing by zero.
 
 numba's cache does not notice an edit to a callee in another file, so kernels that call each other share a module.
+Whatever is private to numba is only tried here, so a numba that lacks it costs time and nothing else.
 """
 
-import pickle
-import zlib
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,61 +30,46 @@ def summing_kernel(function: Function) -> Function:
 
 def borrowing_kernel(function: Function) -> Function:
     """A kernel that makes no array, so it counts no references. In a short loop, counting costs more than the work."""
-    return _compiled(function, _nrt=False)
-
-
-def _compiled(function: Function, **options: object) -> Function:
-    jitted: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    with suppress(RuntimeError):  # neither the package's folder nor the user's is writable, as in many containers
-        jitted._cache = _LeanCache(function)
-    return cast(Function, jitted)
-
-
-class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
-    """numba runs whatever machine code it finds, so a damaged file could give a wrong number.
-
-    So could a whole one: after a full disk or a race, the index may name the code of other types or an older source.
-    """
-
-    def save(self, key: object, data: object) -> None:
-        entry = self._dump((self._version, self._source_stamp, key, data))
-        super().save(key, (zlib.crc32(entry), entry))
-
-    def load(self, key: object) -> object:
-        with suppress(Exception):  # a damaged pickle can raise anything
-            if (stored := super().load(key)) is None:
-                return None
-            checksum, entry = stored
-            if checksum == zlib.crc32(entry):
-                *made_for, data = pickle.loads(entry)
-                if made_for == [self._version, self._source_stamp, key]:
-                    return data
-        self.flush()
-        return None
-
-
-class _LeanCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without importing all of numba's compiler and SciPy's linear algebra, as `cache=True` would.
-
-    That takes longer than many a whole run. A kernel that is not in the cache still imports them, to be compiled.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
-
-    def save_overload(self, sig: object, data: object) -> None:
-        with suppress(Exception):  # a full disk, or a damaged index that cannot be replaced, costs only time
-            self._save_overload(sig, data)
-
-    def load_overload(self, sig: object, target_context: object) -> object:
-        rtsys.initialize(target_context)
-        with suppress(OSError):
-            return self._load_overload(sig, target_context)
-        return None
+    with suppress(AttributeError):
+        if hasattr(numba.core.cpu.CPUTargetOptions, "_nrt"):
+            return _compiled(function, _nrt=False)
+    return _compiled(function)
 
 
 def inlined(function: Function) -> Function:
     """A part of a kernel that must not become a call, which would take its vectors out of their registers."""
     return cast(Function, numba.njit(function, error_model="numpy", forceinline=True))
+
+
+def _compiled(function: Function, **options: object) -> Function:
+    jit = numba.njit(nogil=True, error_model="numpy", **options)
+    with suppress(Exception):
+        from vitruv.geometry.lean_cache import with_lean_cache
+
+        return cast(Function, with_lean_cache(jit(function)))
+    try:
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True, **options))
+    except RuntimeError:  # neither the package's folder nor the user's is writable, as in many containers
+        _notice.advice = "No folder to keep them in is writable. Set NUMBA_CACHE_DIR to one, to do this only once."
+        return cast(Function, jit(function))
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why nothing seems to happen. Loading a kernel from the cache raises no event."""
+
+    advice = "They are kept, so later runs start at once."
+    is_given = False
+
+    def on_start(self, compiling: Any) -> None:
+        with suppress(Exception):  # this also hears the user's own kernels, and must not break them
+            if not self.is_given and compiling.data["dispatcher"].py_func.__module__.startswith("vitruv."):
+                self.is_given = True
+                message = "vitruv is compiling its kernels for this machine, which can take a minute. %s"
+                logging.getLogger("vitruv.kernels").warning(message, self.advice)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+_notice = _Notice()
+event.register("numba:compile", _notice)

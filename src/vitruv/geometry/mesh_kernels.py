@@ -6,7 +6,7 @@ import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints
 from vitruv.geometry.compiled import inlined, kernel, unsigned
-from vitruv.geometry.lanes import WIDTH, Lanes, any_lane, least, load, most, store
+from vitruv.geometry.lanes import WIDTH, Lanes, any_lane, least, load, most, store, where
 
 TINY = 1e-300
 """Vectors have only `<`. Whatever this lets through is decided by the exact test."""
@@ -83,8 +83,8 @@ def in_box(box: Floats, points: Floats) -> Ints:
 
 
 @kernel
-def inside(nodes: Array, boxes: Floats, depth: int, rows: Floats, points: Floats) -> Bools:
-    """Whether the signed crossings of each point's ray along +z, with a tree of triangle rows, sum to over 0.
+def winding_numbers(nodes: Array, boxes: Floats, depth: int, rows: Floats, points: Floats) -> Array:
+    """The sum of the signed crossings of each point's ray along +z with a tree of triangle rows.
 
     It is quick only if neighbouring `points` are near each other as seen from above.
     """
@@ -113,7 +113,102 @@ def inside(nodes: Array, boxes: Floats, depth: int, rows: Floats, points: Floats
                     for own in range(min(WIDTH, len(points) - start)):
                         if packet[3, own] <= 0:
                             windings[start + own] += _crossing(rows, at, packet[0, own], packet[1, own], packet[2, own])
-    return windings > 0
+    return windings
+
+
+@kernel
+def count_hits(nodes: Array, boxes: Floats, depth: int, rows: Floats, points: Floats, direction: Floats) -> Ints:
+    """How many triangles each point's ray hits, whichever way they face. No part of `direction` may be 0.
+
+    Space is sheared so that the ray runs along +z, where `_crossing` is exact. Neighbouring `points` should be near.
+    """
+    hits, stack, packet = np.empty(len(points), np.intp), np.empty(depth + 1, np.int32), np.empty((7, WIDTH))
+    lean_x, lean_y, up = direction[0] / direction[2], direction[1] / direction[2], np.sign(direction[2])
+    per_x, per_y, per_z = 1 / direction[0], 1 / direction[1], 1 / direction[2]
+    entry_x, entry_y, entry_z = unsigned(3 * (per_x < 0)), unsigned(1 + 3 * (per_y < 0)), unsigned(2 + 3 * (per_z < 0))
+    exit_x, exit_y, exit_z = unsigned(3 * (per_x > 0)), unsigned(1 + 3 * (per_y > 0)), unsigned(2 + 3 * (per_z > 0))
+    slack, sheared = 1e-9 * np.abs(boxes[0]).max(), np.empty((1, 23))
+    for start in range(0, len(points), WIDTH):
+        for lane in range(WIDTH):
+            for axis in range(3):
+                packet[axis, lane] = points[min(start + lane, len(points) - 1), axis]
+        x, y, z = load(packet[0]), load(packet[1]), load(packet[2])
+        u, v, w, count = x - lean_x * z, y - lean_y * z, up * z, 0.0 * z
+        stack[0], size = 0, 1
+        while size:
+            size -= 1
+            node = unsigned(stack[unsigned(size)])
+            enters = most((boxes[node, entry_x] - x) * per_x, (boxes[node, entry_y] - y) * per_y)
+            leaves = least((boxes[node, exit_x] - x) * per_x, (boxes[node, exit_y] - y) * per_y)
+            enters = most(enters, most((boxes[node, entry_z] - z) * per_z, 0.0))
+            if not any_lane(enters - slack < least(leaves, (boxes[node, exit_z] - z) * per_z)):
+                continue
+            child = nodes[node, 2]
+            if child:
+                stack[unsigned(size)], stack[unsigned(size + 1)] = child, child + 1
+                size += 2
+                continue
+            for at in range(unsigned(nodes[node, 0]), unsigned(nodes[node, 1])):
+                for corner in (0, 10, 20):
+                    sheared[0, corner] = rows[at, corner] - lean_x * rows[at, corner + 2]
+                    sheared[0, corner + 1] = rows[at, corner + 1] - lean_y * rows[at, corner + 2]
+                    sheared[0, corner + 2] = up * rows[at, corner + 2]
+                clearance = _clearance(sheared, 0, u, v)
+                if not any_lane(clearance < TINY):
+                    continue
+                count = count + where(most(clearance, _depth_below(sheared, u, v, w)) < 0.0, 1.0, 0.0)
+                if any_lane(most(clearance, 0.0 - clearance) < TINY):  # a ray meets an edge
+                    store(packet[3], clearance), store(packet[4], u), store(packet[5], v), store(packet[6], w)
+                    for own in range(WIDTH):
+                        sign = _crossing(sheared, 0, packet[4, own], packet[5, own], packet[6, own])
+                        packet[3, own] = abs(sign) if packet[3, own] == 0 else 0
+                    count = count + load(packet[3])
+        store(packet[3], count)
+        for own in range(min(WIDTH, len(points) - start)):
+            hits[start + own] = int(packet[3, own])
+    return hits
+
+
+@inlined
+def _depth_below(rows: Floats, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+    """Negative where the plane of the first triangle passes above a point."""
+    ax, ay, bx, by = rows[0, 0] - x, rows[0, 1] - y, rows[0, 10] - x, rows[0, 11] - y
+    cx, cy = rows[0, 20] - x, rows[0, 21] - y
+    a, b, c = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+    return (a * (z - rows[0, 2]) + b * (z - rows[0, 12]) + c * (z - rows[0, 22])) * (a + b + c)
+
+
+@kernel
+def mark_enclosed(vertices: Floats, faces: Ints, cells: Bools) -> None:
+    """Set the cells (X, Y, Z) around which a closed mesh winds. Each cell's centre lies at its own indices."""
+    steps, rows = np.zeros(cells.shape, np.int16), np.empty((1, 23))
+    for face in range(len(faces)):
+        for corner in range(3):
+            for axis in range(3):
+                rows[0, 10 * corner + axis] = vertices[faces[face, corner], axis]
+        ax, ay, az, bx, by, bz = rows[0, 0], rows[0, 1], rows[0, 2], rows[0, 10], rows[0, 11], rows[0, 12]
+        cx, cy, cz = rows[0, 20], rows[0, 21], rows[0, 22]
+        i_start, i_stop = _cells_between(min(ax, bx, cx), max(ax, bx, cx), cells.shape[0])
+        j_start, j_stop = _cells_between(min(ay, by, cy), max(ay, by, cy), cells.shape[1])
+        for i in range(i_start, i_stop):
+            for j in range(j_start, j_stop):
+                sign = _crossing(rows, 0, float(i), float(j), 0.0)
+                if sign:
+                    a, b = (bx - i) * (cy - j) - (by - j) * (cx - i), (cx - i) * (ay - j) - (cy - j) * (ax - i)
+                    c = (ax - i) * (by - j) - (ay - j) * (bx - i)
+                    height = cz + (a * (az - cz) + b * (bz - cz)) / (a + b + c) if a + b + c else cz
+                    steps[i, j, math.ceil(min(max(height, 1.0), cells.shape[2])) - 1] += sign
+    for i in range(cells.shape[0]):
+        for j in range(cells.shape[1]):
+            winding = 0
+            for k in range(cells.shape[2] - 1, -1, -1):
+                winding += steps[i, j, k]
+                cells[i, j, k] |= winding != 0
+
+
+@inlined
+def _cells_between(low: float, high: float, count: int) -> tuple[int, int]:
+    return math.ceil(min(max(low, 0.0), count)), math.floor(max(min(high, count - 1.0), -1.0)) + 1
 
 
 @kernel

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from vitruv.arrays import Floats
+from vitruv.arrays import Floats, Ints
 from vitruv.geometry.meshes import Mesh
 
 SEGMENTS = 64
@@ -47,14 +47,20 @@ def welded(mesh: Mesh) -> Mesh:
     >>> welded(Mesh.of([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 0, 0]], [[0, 1, 2], [0, 1, 3]])).faces
     array([[0, 1, 2]])
     """
+    points, places = places_when_welded(mesh)
+    faces = places[mesh.faces]
+    return Mesh.of(points, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+
+
+def places_when_welded(mesh: Mesh) -> tuple[Floats, Ints]:
+    """The different points that faces use, and where among them each vertex of a face is."""
     used = np.flatnonzero(np.bincount(mesh.faces.ravel()))
     order = used[np.lexsort(mesh.vertices[used].T)]
     points = mesh.vertices[order]
     is_new = np.concatenate([[True], (points[1:] != points[:-1]).any(axis=1)])
     places = np.empty(len(mesh.vertices), np.intp)
     places[order] = np.cumsum(is_new) - 1
-    faces = places[mesh.faces]
-    return Mesh.of(points[is_new], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+    return points[is_new], places
 
 
 def joined(meshes: Sequence[Mesh]) -> Mesh:

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vitruv.arrays import ArrayLike, Bools, Floats
+from vitruv.arrays import ArrayLike, Bools, Floats, Ints
 from vitruv.geometry.meshes import Mesh
+from vitruv.geometry.shapes import places_when_welded
 from vitruv.geometry.tree import Tree, cloud, morton_order
 
 MOST_GRID_POINTS = 1 << 28
@@ -31,7 +32,7 @@ class Audit:
 
     def __str__(self) -> str:
         edges = f"{self.open} open, {self.non_manifold} non-manifold and {self.misoriented} misoriented edges"
-        return edges + ", and no volume" * self.is_flat
+        return f"{edges}, and no volume" if self.is_flat else edges
 
 
 def audit(mesh: Mesh) -> Audit:
@@ -40,17 +41,44 @@ def audit(mesh: Mesh) -> Audit:
     >>> print(audit(Mesh.of(np.eye(3), [[0, 1, 2]])))
     3 open, 0 non-manifold and 0 misoriented edges, and no volume
     """
-    welded = np.unique(mesh.vertices + 0.0, axis=0, return_inverse=True)[1].reshape(-1)[mesh.faces]
-    welded = welded[(welded != np.roll(welded, 1, axis=1)).all(axis=1)]  # a face that welds into a line has no edges
-    starts, ends = welded.ravel(), np.roll(welded, 1, axis=1).ravel()
-    edges = np.minimum(starts, ends) * len(mesh.vertices) + np.maximum(starts, ends)
-    _, which, uses = np.unique(edges, return_inverse=True, return_counts=True)
-    forward = np.bincount(which, starts < ends, len(uses))
+    uses, forward = edge_uses(welded_faces(mesh))
     corners = mesh.corners - mesh.corners[0, 0]
     volume = float(np.vdot(corners[:, 0], np.cross(corners[:, 1], corners[:, 2])) / 6)
     diagonal = float(np.linalg.norm(np.ptp(corners, axis=(0, 1))))
-    counts = (int(np.sum(flags)) for flags in (uses == 1, uses > 2, (uses == 2) & (forward != 1)))
-    return Audit(next(counts), next(counts), next(counts), volume, not abs(volume) > 1e-9 * diagonal**3)
+    return Audit(
+        open=int(np.sum(uses == 1)),
+        non_manifold=int(np.sum(uses > 2)),
+        misoriented=int(np.sum((uses == 2) & (forward != 1))),
+        volume=volume,
+        is_flat=not abs(volume) > 1e-9 * diagonal**3,
+    )
+
+
+def welded_faces(mesh: Mesh) -> Ints:
+    """With one index for equal vertices, and without the faces that then have no three corners."""
+    faces = places_when_welded(mesh)[1][mesh.faces]
+    return np.asarray(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+
+
+def edge_uses(faces: Ints) -> tuple[Ints, Ints]:
+    """How many faces have each edge, and how many of them run along it from the lower index."""
+    starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    edges = np.minimum(starts, ends) * (faces.max(initial=0) + 1) + np.maximum(starts, ends)
+    _, which, uses = np.unique(edges, return_inverse=True, return_counts=True)
+    return uses, np.bincount(which[starts < ends], minlength=len(uses))
+
+
+def windings(tree: Tree, points: ArrayLike) -> Ints:
+    """How often the closed mesh in `tree` winds around each point. It is negative inside a mesh that is inside out."""
+    from vitruv.geometry.mesh_kernels import in_box, winding_numbers
+
+    given = cloud(points, least=0)
+    near = in_box(tree.boxes[0], given)
+    from_above = given.take(near, axis=0)
+    from_above[:, 2] = 0
+    near, found = near[morton_order(from_above)], np.zeros(len(given), np.intp)
+    found[near] = winding_numbers(tree.nodes, tree.boxes, tree.depth, tree.items, given.take(near, axis=0))
+    return found
 
 
 @dataclass(frozen=True)
@@ -68,15 +96,7 @@ class Solid:
 
     def contains(self, points: ArrayLike) -> Bools:
         """Where the winding number exceeds 1/2. A point on the surface itself may go either way."""
-        from vitruv.geometry.mesh_kernels import in_box, inside
-
-        given, tree = cloud(points, least=0), self.tree
-        near = in_box(tree.boxes[0], given)
-        from_above = given.take(near, axis=0)
-        from_above[:, 2] = 0
-        near, found = near[morton_order(from_above)], np.zeros(len(given), np.bool_)
-        found[near] = inside(tree.nodes, tree.boxes, tree.depth, tree.items, given.take(near, axis=0))
-        return found
+        return windings(self.tree, points) > 0
 
     def signed_distance(self, points: ArrayLike) -> Floats:
         """The exact distance from each of the (N, 3) points to the surface, negative inside."""

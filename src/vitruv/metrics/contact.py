@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vitruv.arrays import Array, ArrayLike, Bools, Floats, all_finite, as_array, as_floats, shaped
+from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints, all_finite, as_array, as_floats, shaped
+from vitruv.geometry.interiors import INSIDE, OUTSIDE, QUORUM, Interior
 from vitruv.geometry.solids import Solid
 from vitruv.geometry.tree import Tree, morton_order
 
@@ -48,19 +49,54 @@ def penetration_depth(points: ArrayLike, bodies: Iterable[tuple[ArrayLike, Seque
     >>> penetration_depth([[[0.5, 0.5, 0.25], [3, 3, 3]]], [([np.eye(3, 4)], [Solid.of(BOX)])])
     array([0.25])
     """
+    return penetration_bounds(points, bodies)[0]
+
+
+def penetration_bounds(
+    points: ArrayLike, bodies: Iterable[tuple[ArrayLike, Sequence[Solid | Interior]]]
+) -> tuple[Floats, Floats]:
+    """`penetration_depth`, and the same with the points that a vote leaves undecided counted as inside."""
     from vitruv.geometry.sweep_kernels import block_boxes, mapped_into_box
 
     world = _frames(points)
-    blocks, depths = block_boxes(world), np.zeros(len(world))
+    blocks, depths, upper = block_boxes(world), np.zeros(len(world)), np.zeros(len(world))
     found, owners = np.empty((world.size // 3, 3)), np.empty(world.size // 3, np.intp)
     for poses, solids in bodies:
         maps, scales = _into_shape(poses, len(world))
         for solid in solids:
             count = mapped_into_box(world, blocks, maps, solid.tree.boxes[0], found, owners)
-            if count and (inside := solid.contains(found[:count])).any():
-                frames = owners[:count][inside]
-                np.maximum.at(depths, frames, solid.tree.nearest(found[:count][inside]).distance * scales[frames])
-    return depths
+            near, frames = found[:count], owners[:count]
+            if count and isinstance(solid, Interior) and solid.is_voted:
+                _vote_deepest_first(solid, near, frames, scales, depths, upper)
+            elif count and (inside := _enclosed(solid, near)).any():
+                np.maximum.at(
+                    depths, frames[inside], solid.tree.nearest(near[inside]).distance * scales[frames[inside]]
+                )
+    return depths, np.maximum(depths, upper)
+
+
+def _enclosed(solid: Solid | Interior, points: Floats) -> Bools:
+    return solid.contains(points) if isinstance(solid, Solid) else solid.classify(points) == INSIDE
+
+
+def _vote_deepest_first(
+    solid: Interior, points: Floats, frames: Ints, scales: Floats, depths: Floats, upper: Floats
+) -> None:
+    """Raise `depths` and `upper`. A vote costs many times a distance, so only points that could raise one get it."""
+    escapes = solid.sure_escapes(points)
+    points, frames, escapes = (values[escapes < QUORUM] for values in (points, frames, escapes))
+    distances = solid.tree.nearest(points).distance * scales[frames]
+    pending, at_once = np.lexsort([-distances, frames]), 1
+    while True:
+        to_beat = np.where(escapes[pending] > 0, np.maximum(upper, depths)[frames[pending]], depths[frames[pending]])
+        if not len(pending := pending[distances[pending] > to_beat]):
+            return
+        places_in_frame = np.arange(len(pending)) - np.searchsorted(frames[pending], frames[pending])
+        voters, pending = pending[places_in_frame < at_once], pending[places_in_frame >= at_once]
+        classes = solid.classify(points[voters])
+        for bounds, counted in ((depths, voters[classes == INSIDE]), (upper, voters[classes != OUTSIDE])):
+            np.maximum.at(bounds, frames[counted], distances[counted])
+        at_once *= 4
 
 
 def lowest_height(points: ArrayLike, ground: ArrayLike, poses: ArrayLike | None = None) -> Floats:
