@@ -16,6 +16,7 @@ SUITES = (
     "bop",
     "arctic",
     "interaction",
+    "penetration",
     "physics",
     "isolation",
     "efficacy",
@@ -28,6 +29,7 @@ parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.jo
 parser.add_argument("--d3d-official", metavar="COMMAND", help="what starts your copy of D3D-HOI's evaluate.py")
 parser.add_argument("--faces", type=Path, default="../shared/conformance/multihuman", help="the detector and photos")
 parser.add_argument("--bop-official", metavar="COMMAND", help="what starts your copy of eval_bop19_pose.py")
+parser.add_argument("--urdfs", type=Path, metavar="FILE", help="your own objects for `penetration`, one URDF a line")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no suite {', '.join(unknown)}")
