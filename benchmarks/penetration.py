@@ -37,7 +37,8 @@ def main(scratch, arguments):
         agreeing = np.mean(np.abs(ours - theirs) < 1e-5)
         row(*cells, *map(duration, times), f"{times[1] / times[0]:.1f}x", f"{agreeing:.0%}")
         totals.setdefault(enclosure.rule, []).append(times)
-    for rule, times in [*totals.items(), ("any", [pair for times in totals.values() for pair in times])]:
+        totals.setdefault("either", []).append(times)
+    for rule, times in sorted(totals.items()):
         ours, theirs = np.sum(times, axis=0)
         row(f"All {len(times)}", "", rule, "", duration(ours), duration(theirs), f"{theirs / ours:.1f}x", "")
 

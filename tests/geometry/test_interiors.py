@@ -10,7 +10,16 @@ from vitruv.geometry.overlaps import GridTooLargeError, shared_volume
 from vitruv.geometry.shapes import joined, sphere
 from vitruv.metrics.contact import penetration_bounds
 
-MESHES = "edge_joined doubled_cup split_solids flipped_faces open_box open_tall_doubled sheet small_hole".split()
+MESHES = [
+    "edge_joined",
+    "doubled_cup",
+    "split_solids",
+    "flipped_faces",
+    "open_box",
+    "open_tall_doubled",
+    "sheet",
+    "small_hole",
+]
 
 
 @pytest.mark.parametrize("name", MESHES)

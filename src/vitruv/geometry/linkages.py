@@ -79,14 +79,14 @@ class Linkage:
         return poses
 
     def stretches(self, scale: Floats) -> Floats:
-        """What a (3) scale along the root link's axes does in each link's own frame, with all joints at 0: (L, 3, 3)."""
+        """What a (3) scale along the root link's axes does in each link's frame, with all joints at 0: (L, 3, 3)."""
         turns = np.tile(np.eye(3), (len(self.links), 1, 1))
         for joint in self.joints:
             turns[joint.child] = turns[joint.parent] @ joint.origin[:3, :3]
         return np.asarray(turns.swapaxes(1, 2) * scale @ turns)
 
     def stretched_poses(self, states: ArrayLike, scale: Floats) -> Floats:
-        """`poses` of the links after their `stretches`. They move rigidly, so that a door does not shear as it opens."""
+        """`poses` of the links after their `stretches`. They move rigidly, so a door does not shear as it opens."""
         stretches, joints = self.stretches(scale), []
         for joint in self.joints:
             origin, axis = joint.origin.copy(), stretches[joint.child] @ joint.axis
