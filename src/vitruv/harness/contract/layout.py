@@ -75,6 +75,10 @@ class Layout(ABC):
         `Evaluator.add` raises. For bad values, return a record with a status.
         """
 
+    def skim(self, protocol: Any, trial: Trial[Any]) -> Record | None:
+        """For `check`, after `read`: the faults that otherwise show only while a large prediction is streamed."""
+        return None
+
     def files(self, case: str, given: Loaded) -> Files:
         """What `vitruv.save` writes. It raises `BadFileError` for a wrong name or shape; values are judged later."""
         raise BadFileError(given.path, "this kind of prediction has no files that `save` can write")

@@ -28,31 +28,43 @@ def sequence_record(
     faults: Iterable[Fault] = (),
     *,
     prefix_only: bool = True,
+    skipped: Bools | None = None,
     numbers: Ints | None = None,
 ) -> Record:
     """The status, reason and `valid` frames of a prediction that has the first `reached` of the `scheduled` frames.
 
-    The first faulty frame sets the status, and with `prefix_only` it ends what is scored. `numbers` are what the
-    user calls the scheduled frames, where those are not 0, 1, ...
+    The first faulty frame sets the status, and with `prefix_only` it ends what is scored. `skipped` are reached frames
+    that the method leaves out on purpose: they are not scored, but end nothing. `numbers` are what the user calls the
+    scheduled frames, where those are not 0, 1, ...
 
     >>> record = sequence_record(4, 3, [Fault(np.array([False, True, False]))], prefix_only=False)
     >>> record.status.value, record.reason, record.valid.tolist()
     ('nan', 'it is not finite at frame 1; 2 of 4 frames are scored', [True, False, True, False])
     """
     faults = list(faults)
-    valid = np.arange(scheduled) < reached
+    sound, gaps = np.arange(scheduled) < reached, np.zeros(scheduled, bool)
+    if skipped is not None:
+        gaps[:reached] = skipped[:reached]
     for fault in faults:
-        valid[:reached] &= ~fault.frames[:reached]
-    first = leading(valid)
-    if first == scheduled:
-        return Record(valid=valid)
+        sound[:reached] &= ~fault.frames[:reached] | gaps[:reached]
+    first = leading(sound)
     if prefix_only:
-        valid[first:] = False
-    if first == reached:
+        sound[first:] = False
+    valid = sound & ~gaps
+    if valid.all():
+        return Record(valid=valid)
+
+    def called(frame: int) -> int:
+        return frame if numbers is None else int(numbers[frame])
+
+    if first == scheduled:
+        status = Status.OK if valid.any() else Status.MISSING
+        why = f"it has gaps, the first at frame {called(leading(valid))}"
+    elif first == reached:
         status, why = Status.TERMINATED, f"it has only {counted(reached, 'frame')}"
     else:
         fault = next(fault for fault in faults if fault.frames[first])
-        status, why = fault.status, f"{fault.words} at frame {first if numbers is None else numbers[first]}"
+        status, why = fault.status, f"{fault.words} at frame {called(first)}"
     return Record(status, f"{why}; {valid.sum()} of {scheduled} frames are scored", valid=valid)
 
 

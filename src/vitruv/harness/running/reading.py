@@ -1,6 +1,6 @@
 """From a found trial to its record: its layout reads it, and its protocol scores it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,7 @@ def score_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Re
     if protocol.is_former:
         return list(protocol.extract(trials))
     if type(protocol).extract is Protocol.extract:
-        return [_score_one(protocol, trial) for trial in trials]
+        return [_read_and(type(protocol).score, protocol, trial) for trial in trials]
     try:
         readings = [_read(protocol, trial) for trial in trials]
         readable = [trial for trial in trials if trial.prediction is not None]
@@ -31,11 +31,7 @@ def check_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Re
         return list(protocol.inspect(trials))
     if not all(trial.layout.settles_status for trial in trials):
         return score_trials(protocol, trials)
-    records = []
-    for trial in trials:
-        with having_read(protocol, trial) as record:
-            records.append(record or Record())
-    return records
+    return [_read_and(trial.layout.skim, protocol, trial) for trial in trials]
 
 
 @contextmanager
@@ -47,10 +43,14 @@ def having_read(protocol: AnyProtocol, trial: Trial[Any]) -> Iterator[Record | N
         trial.release()
 
 
-def _score_one(protocol: AnyProtocol, trial: Trial[Any]) -> Record:
+def _read_and(
+    judge: Callable[[AnyProtocol, Trial[Any]], Record | None], protocol: AnyProtocol, trial: Trial[Any]
+) -> Record:
     try:
         read = _read(protocol, trial)
-        return _joined(read, None if trial.prediction is None else protocol.score(trial))
+        if trial.prediction is None:
+            return _joined(read, None)
+        return _joined(read, judge(protocol, trial) or Record())
     except BadFileError as error:
         return _invalid(trial, error)
     finally:
