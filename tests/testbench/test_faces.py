@@ -75,6 +75,15 @@ def test_one_person_is_kept_once(screen):
     assert (sorted([verdicts()["a"], verdicts()["a_small"]]), verdicts()["b"]) == (["kept", "same_identity"], "kept")
 
 
+def test_a_tilted_head_is_still_the_same_person(screen):
+    with Image.open("photos/a.png") as photo:
+        photo.rotate(25, Image.Resampling.BICUBIC).save("photos/a_small.png")
+
+    screen("--same-person", 0.8)
+
+    assert (sorted([verdicts()["a"], verdicts()["a_small"]]), verdicts()["b"]) == (["kept", "same_identity"], "kept")
+
+
 def test_only_a_kept_face_rules_out_a_later_one(monkeypatch):
     monkeypatch.setattr(screening, "BLOCK", 2)
     angles = np.radians([0, 40, 80, 200, 85])

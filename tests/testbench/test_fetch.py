@@ -5,15 +5,17 @@ import io
 import json
 import re
 import socket
+import time
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from vitruv.testbench import fetch
+from vitruv.testbench import face_sets, fetch
 
 FACES = ["data/faces/ffhq_2.jpg", "data/faces/sfhq_17.jpg", "data/faces/celeba_hq_8.jpg", "data/faces/celeba_hq_5.jpg"]
 COMMIT = "1" * 40
@@ -74,13 +76,20 @@ def hub(server, files, tmp_path, monkeypatch):
 
     keys = [f"SFHQ_pt1_{number:08}" for number in (3, 17)]
     repositories = {
-        "bitmind/ffhq-256": {"train-0.parquet": parquet("image", [0, 1]), "train-1.parquet": parquet("image", [2, 3])},
+        "bitmind/ffhq-256": {
+            "train-0.parquet": parquet("image", [0, 1]),
+            "train-1.parquet": parquet("image", [2, 3]),
+            "train-2.parquet": parquet("image", [4]),
+        },
         "canva999888/SFHQ-Tiny-512-Part1": {"validation.parquet": parquet(".jpg", [3, 17], __key__=keys)},
         "FrsECM/CelebAHQ_mask": {
             "train.parquet": parquet("image", [9, 8], image_id=["00009", "00008"]),
             "test.parquet": parquet("image", [5], image_id=["00005"]),
         },
     }
+    for name in ("OPEN_MAX_RETRIES", "READ_MAX_RETRIES"):  # or `datasets` would sleep for minutes by itself
+        monkeypatch.setattr(datasets.config, f"STREAMING_{name}", 1)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
     mirror, absent = server.script, (404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT}, b"")
 
     def answer(request):
@@ -160,8 +169,47 @@ def test_each_face_is_found_by_its_sets_rule_and_saved_as_the_official_script_sa
 
 
 def test_a_face_that_its_set_has_lost_is_named(get, hub):
-    del hub["bitmind/ffhq-256"]["train-1.parquet"]
+    del hub["bitmind/ffhq-256"]["train-1.parquet"], hub["bitmind/ffhq-256"]["train-2.parquet"]
 
     done = get("--accept-licence")
 
     assert (done.code, "no longer has 1 face of the bench: ffhq_2.jpg" in done.err) == (2, True)
+
+
+def reads_of(server, file):
+    return [request for request in server.requests if "ffhq-256/resolve" in request["path"] and file in request["path"]]
+
+
+def test_only_the_benchs_faces_are_decoded_and_reading_stops_after_the_last(get, hub, server, monkeypatch):
+    opened, open_image = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda *given: opened.append(given) or open_image(*given))
+
+    assert get("--accept-licence").code == 0
+    assert (len(opened), reads_of(server, "train-2")) == (len(FACES), [])
+
+
+@pytest.mark.parametrize("is_lasting", [False, True])
+def test_after_a_429_reading_goes_on_at_the_same_shard(get, hub, server, monkeypatch, is_lasting):
+    serve, waits = server.script, []
+
+    def limited(request):
+        if "train-1.parquet" in request["path"] and (is_lasting or not waits):
+            return 429, {"Retry-After": 7}, b""
+        return serve(request)
+
+    server.script = limited
+    monkeypatch.setattr(face_sets, "time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(face_sets, "MOST_WAITS", 1)
+    assert (get("--accept-licence").code, waits) == (3 if is_lasting else 0, [7])
+
+    # The first shard holds no face of the bench, but the numbers of the later ones count its rows.
+    Path("bench", FACES[0]).unlink(missing_ok=True)
+    server.script = serve
+    monkeypatch.setattr(face_sets.Picking, "_rows", counting(face_sets.Picking._rows, shards := []))
+    assert (get("--accept-licence").code, len(shards)) == (0, 2 if is_lasting else 1)
+    picture(2).resize((512, 512)).save("expected.jpg")
+    assert Path("bench", FACES[0]).read_bytes() == Path("expected.jpg").read_bytes()
+
+
+def counting(method, calls):
+    return lambda self, *given: calls.append(given) or method(self, *given)

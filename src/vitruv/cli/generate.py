@@ -2,21 +2,20 @@
 
 from typing import Any
 
+from vitruv import generating
 from vitruv.cli.output import MOST_PROBLEMS, shortened, warn
 from vitruv.cli.protocol_flags import with_flags
 from vitruv.errors import SetupError, counted, listing
 from vitruv.harness.contract.settings import flag
-from vitruv.isolation.batch import generate_images
 from vitruv.isolation.jobs import scoring_command
 from vitruv.isolation.options import GenerateOptions
 from vitruv.report.grids import one_line
-from vitruv.report.progress import show_progress
 
 
 def _generate(**given: Any) -> None:
-    options = GenerateOptions.parse("generate", given, flag)
+    options = GenerateOptions.parse("generate", given, flag)  # so that a fault is named by its flag
     try:
-        outcome = generate_images(options, show_progress)
+        outcome = generating.generate(**given)
     except SetupError as error:
         raise SetupError(*shortened(error.problems)) from None
     if outcome.unisolated:

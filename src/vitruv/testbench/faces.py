@@ -9,20 +9,18 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vitruv.bench import Detector, Embedder, JudgeJobs
 from vitruv.digest import file_digest
 from vitruv.errors import SetupError, counted, listing, remedy
 from vitruv.formats.destinations import require_empty
 from vitruv.formats.files import files_below, identifier
 from vitruv.formats.images import SUFFIXES, UNREAD_SUFFIXES, fixed_decoder_settings
 from vitruv.formats.tables import read_table
-from vitruv.harness.contract.settings import Device
 from vitruv.harness.contract.workers import Workers
-from vitruv.testbench.journal import ERROR, JOURNAL
+from vitruv.testbench.journal import ERROR, JOURNAL, Journal
 from vitruv.testbench.legend import LEGEND, OWN_COLUMNS, UNLABELLED, Cell, Legend
 from vitruv.testbench.outputs import note_as_written, require_unedited, save, save_table
-from vitruv.testbench.screening import Photo, Screening
-from vitruv.testbench.step import JudgedStep, Outcome, Step
+from vitruv.testbench.screening import Photo, Screening, ScreeningOptions
+from vitruv.testbench.step import Outcome, Step
 
 FACES, KEPT = "faces.csv", "kept"
 
@@ -32,21 +30,13 @@ class _Places(Step):
 
     photos: Path = Field(description="A folder of photographs, at any depth.")
     out: Path = Field(description="A new or empty folder, or one of this command's to continue.")
-
-
-class Faces(JudgedStep, _Places):
     attributes: Path | None = Field(
         None, description="A table with `file`, under --photos, and a column for each axis. Default: ask the judge."
     )
     legend: Path | None = Field(None, description="The axes and their classes. Default: age, ethnicity and gender.")
-    same_person: float | None = Field(
-        None, gt=-1, lt=1, description="Reject a face whose cosine with a kept one is above this. Default: no test."
-    )
-    detector: Detector = None
-    embedder: Embedder = None
-    device: Device = "auto"
-    judge_jobs: JudgeJobs = 8
 
+
+class Faces(ScreeningOptions, _Places):
     def run(self, workers: Workers) -> Outcome:
         outcome, legend = Outcome(""), Legend.read(self.legend)
         if not os.path.isfile(self.out / JOURNAL):
@@ -64,7 +54,7 @@ class Faces(JudgedStep, _Places):
 
         with ExitStack() as cleanup:
             cleanup.enter_context(fixed_decoder_settings())
-            screening = Screening(self, workers, cleanup)
+            screening = Screening(self, Journal(self.out / JOURNAL), workers, cleanup)
             hashes = workers.each(file_digest, paths, "Hashing the photographs", 16)
             # Of two copies, the one that the table labels is kept.
             photos = [Photo(path, hashes[path] or "") for path in sorted(paths, key=lambda path: path not in labels)]
@@ -123,7 +113,8 @@ class Faces(JudgedStep, _Places):
         problem = f"{path}: `file` names no photograph under {self.photos} in {listing(strays) or 'any row'}."
         if not labels:
             raise SetupError(f"{problem}\nWrite each path from that folder, such as {photos[0].relative_to(root)}.")
-        warnings += [problem] * bool(strays)
+        if strays:
+            warnings.append(problem)
         return legend, labels
 
 

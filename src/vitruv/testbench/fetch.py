@@ -5,16 +5,12 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
-from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import urlopen
 
-from PIL import Image
 from pydantic import Field
 
 from vitruv.bench import METADATA
@@ -23,9 +19,8 @@ from vitruv.formats.destinations import require_empty
 from vitruv.formats.files import GIB
 from vitruv.formats.text import read_json
 from vitruv.harness.contract.workers import Workers
-from vitruv.models.extras import needing
+from vitruv.testbench.face_sets import FACE_SETS, Picking, import_datasets
 from vitruv.testbench.outputs import save
-from vitruv.testbench.portraits import jpeg_bytes
 from vitruv.testbench.poses import KEYPOINTS
 from vitruv.testbench.step import Outcome, Step
 
@@ -43,26 +38,6 @@ BLOBS = {
 }
 """Each file's git object id in that commit."""
 FACE = re.compile(r"data/faces/(\w+)_(\d+)\.jpg")
-SIDE, PILLOWS_QUALITY = 512, 75
-
-
-@dataclass(frozen=True)
-class FaceSet:
-    repository: str
-    """On the Hugging Face hub."""
-    splits: tuple[str, ...]
-    column: str
-    number: Callable[[int, Mapping[str, Any]], int]
-    """Of a face, from its position in the stream and its row."""
-
-
-FACE_SETS = {
-    "celeba_hq": FaceSet("FrsECM/CelebAHQ_mask", ("train", "test"), "image", lambda _, row: int(row["image_id"])),
-    "ffhq": FaceSet("bitmind/ffhq-256", ("train",), "image", lambda position, _: position),
-    "sfhq": FaceSet(
-        "canva999888/SFHQ-Tiny-512-Part1", ("validation",), ".jpg", lambda _, row: int(row["__key__"].split("_")[2])
-    ),
-}
 TERMS = f"""\
 The metadata and poses of MultiHuman-Testbench are under Qualcomm's Data License Agreement - Research Use:
   https://github.com/{REPOSITORY}/blob/{COMMIT}/{quote(LICENCE)}
@@ -92,7 +67,8 @@ class Fetch(Step):
             raise SetupError("Nothing was fetched. If you agree to the licence, add --accept-licence.")
         if not os.path.isfile(self.out / LICENCE):
             require_empty(self.out, "Give --out a new or empty folder, or an earlier fetch.")
-        load = None if self.no_faces else _dataset_loader()
+        if not self.no_faces:
+            import_datasets()  # a missing extra shows before anything is fetched
         names = [LICENCE, SAMPLES] if self.no_poses else list(BLOBS)
         with workers.progress("Fetching the metadata", len(names)) as advance:
             for name in names:
@@ -102,11 +78,12 @@ class Fetch(Step):
         fetched = [counted(len(samples), "sample")]
         if not self.no_poses:
             fetched.append(counted(self._unpack({sample["pose_image"] for sample in samples}), "pose"))
-        if load:
+        if not self.no_faces:
             faces = {path for sample in samples for path in sample["people"]}
             for prefix, source in FACE_SETS.items():
                 own = (found for path in faces if (found := FACE.fullmatch(path)) and found[1] == prefix)
-                self._save_faces(load, source, {int(found[2]): self.out / found[0] for found in own}, workers)
+                paths = {int(found[2]): self.out / found[0] for found in own}
+                Picking(source, paths, self.out / f".{prefix}.shards.json").run(workers)
             fetched.append(counted(len(faces), "face"))
         return Outcome(f"{self.out} holds {listing(fetched)}, and the licence. Give it as --gt, and do not pass it on.")
 
@@ -144,38 +121,6 @@ class Fetch(Step):
                     save(self.out / path, archive.read(members[PurePosixPath(path).name]))
         return len(poses)
 
-    @staticmethod
-    def _save_faces(load: Callable[..., Any], source: FaceSet, paths: Mapping[int, Path], workers: Workers) -> None:
-        if not (wanted := {number: path for number, path in paths.items() if not os.path.isfile(path)}):
-            return
-        with workers.progress(f"Fetching faces from {source.repository}", len(wanted)) as advance:
-            for number, image in _stream(load, source, set(wanted)):
-                # The official script's filter and quality, on which the reference embeddings depend.
-                save(wanted[number], jpeg_bytes(image.resize((SIDE, SIDE)).convert("RGB"), PILLOWS_QUALITY))
-                advance(1)
-        if lost := sorted(path.name for path in wanted.values() if not os.path.isfile(path)):
-            raise SetupError(
-                f"{source.repository} no longer has {counted(len(lost), 'face')} of the bench: "
-                f"{listing(lost)}. The bench pins no revision of it."
-            )
-
 
 def _blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
-
-
-def _dataset_loader() -> Callable[..., Any]:
-    with needing("generate", "Fetching the faces"):
-        import datasets
-    return lambda repository, split: datasets.load_dataset(repository, split=split, streaming=True)
-
-
-def _stream(load: Callable[..., Any], source: FaceSet, wanted: set[int]) -> Iterator[tuple[int, Image.Image]]:
-    try:
-        rows = (row for split in source.splits for row in load(source.repository, split))
-        for position, row in enumerate(rows):
-            if (number := source.number(position, row)) in wanted:
-                yield number, row[source.column]
-    except Exception as error:  # the hub, two HTTP libraries and Arrow, with no common base
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-        raise IncompleteError(f"{source.repository} could not be read to its end: {cause}") from None

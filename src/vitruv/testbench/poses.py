@@ -6,10 +6,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vitruv.bench import METADATA, read_prompts, tagged
 from vitruv.errors import SetupError, counted, listing, quoted
@@ -19,10 +19,13 @@ from vitruv.formats.images import SUFFIXES, png_bytes
 from vitruv.formats.poses import Pose, read_poses
 from vitruv.formats.tables import column_key, read_table
 from vitruv.formats.text import read_json
+from vitruv.harness.contract.settings import Device
 from vitruv.harness.contract.workers import Workers
 from vitruv.harness.storing.folder import CASES
 from vitruv.testbench.build import RECORD
 from vitruv.testbench.drawing import contact_sheet, draw_pose
+from vitruv.testbench.estimating import estimate, images_in, on_canvas
+from vitruv.testbench.journal import ERROR, Journal
 from vitruv.testbench.outputs import note_as_written, require_unedited, save, save_json, save_table
 from vitruv.testbench.step import Outcome, Step
 
@@ -30,7 +33,9 @@ KEYPOINTS = "data/poses_metadata_final.json"
 """Where the official bench has them."""
 CHOSEN = "sheets/chosen.csv"
 POSE_KEYS = ("pose_image", "omnigen_pose_prompt")
+ESTIMATES = "estimates/journal.jsonl"
 MOST_ON_A_SHEET = 24
+KEYPOINTS_HELP = "A JSON object that maps each name to a DWPose pose, or a list of them."
 
 
 class _Candidate(NamedTuple):
@@ -40,19 +45,23 @@ class _Candidate(NamedTuple):
     pose: Pose
 
 
+def _candidates(named: Mapping[str, list[Pose]]) -> Iterator[_Candidate]:
+    for name, poses in named.items():
+        source = _without_suffix(name)
+        for number, pose in enumerate(poses, start=1):
+            # Padded, or a spreadsheet would turn the choice 7.10 into another candidate, 7.1.
+            ending = f".{number:0{len(str(len(poses)))}}" if len(poses) > 1 else ""
+            yield _Candidate(source + ending, source, pose)
+
+
+def _without_suffix(name: str) -> str:
+    stem, suffix = os.path.splitext(name := identifier(name))
+    return stem if suffix.lower() in SUFFIXES else name
+
+
 class _Drawing(Step):
-    keypoints: Path = Field(description="A JSON object that maps each name to a DWPose pose, or a list of them.")
     width: int = Field(1024, ge=16, le=8192, description="Of the pictures. Default: 1024.")
     height: int = Field(1024, ge=16, le=8192, description="Of the pictures. Default: 1024.")
-
-    def candidates(self) -> Iterator[_Candidate]:
-        for name, poses in read_poses(self.keypoints).items():
-            stem, suffix = os.path.splitext(name := identifier(name))
-            source = stem if suffix.lower() in SUFFIXES else name
-            for number, pose in enumerate(poses, start=1):
-                # Padded, or a spreadsheet would turn the choice 7.10 into another candidate, 7.1.
-                ending = f".{number:0{len(str(len(poses)))}}" if len(poses) > 1 else ""
-                yield _Candidate(source + ending, source, pose)
 
     def draw(self, poses: Mapping[Path, Pose], workers: Workers) -> None:
         def one(path: Path) -> None:
@@ -62,12 +71,13 @@ class _Drawing(Step):
 
 
 class Draw(_Drawing):
+    keypoints: Path = Field(description=KEYPOINTS_HELP)
     out: Path = Field(description="A new or empty folder.")
 
     def run(self, workers: Workers) -> Outcome:
         require_empty(self.out, "Give --out a new or empty folder.")
         poses, names = {}, dict[str, str]()
-        for name, _, pose in self.candidates():
+        for name, _, pose in _candidates(read_poses(self.keypoints)):
             file = re.sub(r"[^\w.+-]|^\.", "_", name).encode()[-200:].decode(errors="ignore") + ".png"
             if file.casefold() in names:
                 both = f"{quoted(names[file.casefold()])} and {quoted(name)}"
@@ -79,17 +89,27 @@ class Draw(_Drawing):
 
 class AddPoses(_Drawing):
     bench: Path = Field(description="The --out of `vitruv testbench build`. Its poses are replaced.")
+    images: Path | None = Field(None, description="A folder of images to take the poses from, named by sample id.")
+    keypoints: Path | None = Field(None, description=f"In place of --images. {KEYPOINTS_HELP}")
     scores: Path | None = Field(
         None, description="The run, or a table with `case`, of the images that the poses come from. The best wins."
     )
     rank_by: str = Field("hps", description="The column of --scores, higher being better. Default: hps.")
     choices: Path | None = Field(None, description="A table with `sheet` and `pose`, which overrules the ranking.")
+    pose_model: Path | None = Field(None, description="For --images: Keypoint R-CNN's weights. Default: downloaded.")
+    device: Device = "auto"
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.images) == bool(self.keypoints):
+            raise ValueError("give either --images, to have the poses estimated, or --keypoints")
+        return self
 
     def run(self, workers: Workers) -> Outcome:
         outcome, metadata = Outcome(""), self.bench / "data" / METADATA
         if not os.path.isfile(self.bench / RECORD):
             raise SetupError(f"--bench {self.bench} has no {RECORD}. Give a folder of `vitruv testbench build`.")
-        if os.path.realpath(self.keypoints) == os.path.realpath(self.bench / KEYPOINTS):
+        if self.keypoints and os.path.realpath(self.keypoints) == os.path.realpath(self.bench / KEYPOINTS):
             raise SetupError(f"--keypoints {self.keypoints} is this command's own output. Give the candidates.")
         require_unedited(self.bench / CHOSEN, "Rename it, and give it as --choices.")
         read_prompts(metadata, task=1)
@@ -102,7 +122,8 @@ class AddPoses(_Drawing):
         firsts: dict[str, str] = {}
         sheets = [firsts.setdefault(sample["omnigen_prompt"], str(at)) for at, sample in enumerate(samples)]
         scores = self._read_scores()
-        ranked, rejected = self._rank(samples, sheets, scores, outcome.warnings)
+        poses = self._read_poses(workers, outcome.warnings)
+        ranked, rejected = self._rank(poses, samples, sheets, scores, outcome.warnings)
         chosen = {sheet: candidates[0] for sheet, candidates in ranked.items()} | self._read_choices(ranked)
         chosen = {sheet: candidate for sheet, candidate in chosen.items() if candidate}
 
@@ -138,27 +159,43 @@ class AddPoses(_Drawing):
         )
         return outcome
 
+    def _read_poses(self, workers: Workers, warnings: list[str]) -> dict[str, list[Pose]]:
+        if self.keypoints:
+            return read_poses(self.keypoints)
+        assert self.images
+        found = estimate(images_in(self.images), self.pose_model, self.device, Journal(self.bench / ESTIMATES), workers)
+        if unread := [f"{path.name} ({entry[ERROR]})" for path, entry in found.items() if ERROR in entry]:
+            warnings.append(f"{self.images}: no pose comes from {listing(unread)}.")
+        readable = {path: entry for path, entry in found.items() if ERROR not in entry}
+        return {path.name: [on_canvas(entry, self.width, self.height)] for path, entry in readable.items()}
+
     def _rank(
-        self, samples: Sequence[dict[str, Any]], sheets: Sequence[str], scores: Mapping[str, float], warnings: list[str]
+        self,
+        poses: Mapping[str, list[Pose]],
+        samples: Sequence[dict[str, Any]],
+        sheets: Sequence[str],
+        scores: Mapping[str, float],
+        warnings: list[str],
     ) -> tuple[dict[str, list[_Candidate]], list[list[str]]]:
         """Each sheet's usable candidates, the best first, and why the others are not."""
         by_name = {_key(f"{s.get('template')} {len(s['people'])}"): at for at, s in enumerate(samples)}
         by_name |= {str(at): at for at in range(len(samples))}
         found = defaultdict[str, dict[str, _Candidate]](dict)
         rejected, strays = [], []
-        for candidate in self.candidates():
+        source = self.keypoints or self.images
+        for candidate in _candidates(poses):
             if (at := by_name.get(_key(candidate.source))) is None:
                 strays.append(quoted(candidate.source))
                 rejected.append([candidate.name, "its name is neither a sample's id nor <template>_<people>"])
             elif (heads := len(candidate.pose.head_boxes())) != (people := len(samples[at]["people"])):
                 rejected.append([candidate.name, f"it has {counted(heads, 'head')} for {people}"])
             elif found[sheets[at]].setdefault(candidate.name, candidate) is not candidate:
-                raise SetupError(f"{self.keypoints}: two poses have the name {quoted(candidate.name)}. Rename one.")
+                raise SetupError(f"{source}: two poses have the name {quoted(candidate.name)}. Rename one.")
         if not found:
             why = "; ".join(f"{quoted(name)}: {reason}" for name, reason in rejected[:3]) or "it is empty"
-            raise SetupError(f"{self.keypoints} has no pose that fits a sample of {self.bench}: {why}.")
+            raise SetupError(f"{source} has no pose that fits a sample of {self.bench}: {why}.")
         if strays:
-            warnings.append(f"{self.keypoints}: {listing(dict.fromkeys(strays))} names no sample, and is ignored.")
+            warnings.append(f"{source}: {listing(dict.fromkeys(strays))} names no sample, and is ignored.")
 
         def best_first(sheet: str) -> list[_Candidate]:
             return sorted(found[sheet].values(), key=lambda c: (-scores.get(_key(c.source), -math.inf), c.name))
@@ -199,7 +236,8 @@ def _key(name: str) -> str:
 
 def _caption(candidate: _Candidate, scores: Mapping[str, float], is_chosen: bool) -> str:
     score = scores.get(_key(candidate.source))
-    return candidate.name + ("" if score is None else f"  ({score:.4g})") + "  chosen" * is_chosen
+    caption = candidate.name if score is None else f"{candidate.name}  ({score:.4g})"
+    return f"{caption}  chosen" if is_chosen else caption
 
 
 def _posed(sample: dict[str, Any], sheet: str | None) -> dict[str, Any]:

@@ -10,22 +10,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import Field
 
 from vitruv import metrics
 from vitruv.arrays import Array
+from vitruv.bench import Detector, Embedder, JudgeJobs
 from vitruv.errors import BadFileError, IncompleteError, quoted
 from vitruv.formats.files import storable
 from vitruv.formats.images import Pixels
+from vitruv.harness.contract.settings import Device
 from vitruv.harness.contract.workers import Workers
 from vitruv.models import weights
 from vitruv.models.extras import needing
-from vitruv.testbench.journal import ERROR, JOURNAL, Entry, Journal
+from vitruv.testbench.journal import ERROR, Entry, Journal
 from vitruv.testbench.legend import UNPARSED, Cell, Legend
 from vitruv.testbench.portraits import read_portrait
+from vitruv.testbench.step import JudgedStep
 
 if TYPE_CHECKING:
     from vitruv.models.judge import Judge
-    from vitruv.testbench.faces import Faces
 
 RECOGNISABLE = (
     "Is a human face clearly visible in this image: in focus, mostly uncovered, and large enough to tell it from "
@@ -42,7 +45,7 @@ class Photo:
     """Why it is not kept: empty while it is, and `error` while a request about it has no reply."""
     detail: str = ""
     cell: Cell | None = None
-    box: list[float] = field(default_factory=list)
+    landmarks: list[list[float]] = field(default_factory=list)
 
     def reject(self, reason: str, detail: str = "") -> None:
         self.reason, self.detail = reason, detail
@@ -54,12 +57,22 @@ class Photo:
             self.cell = found
 
 
+class ScreeningOptions(JudgedStep):
+    judge_jobs: JudgeJobs = 8
+    same_person: float | None = Field(
+        None, gt=-1, lt=1, description="Reject a face whose cosine with a kept one is above this. Default: no test."
+    )
+    detector: Detector = None
+    embedder: Embedder = None
+    device: Device = "auto"
+
+
 class Screening:
     """Each stage looks at the photographs that are still kept, and rejects some."""
 
-    def __init__(self, options: "Faces", workers: Workers, cleanup: ExitStack) -> None:
+    def __init__(self, options: ScreeningOptions, journal: Journal, workers: Workers, cleanup: ExitStack) -> None:
         self._options, self._workers, self._cleanup = options, workers, cleanup
-        self._journal = Journal(options.out / JOURNAL)
+        self._journal = journal
         with needing("models", "Finding faces"):
             from vitruv.models.face_embedder import FaceEmbedder
             from vitruv.models.retinaface import RetinaFace
@@ -72,15 +85,20 @@ class Screening:
             self._embedder = FaceEmbedder(self._weights["embedder"].path, runtime)
 
     def count_faces(self, photos: Sequence[Photo]) -> None:
-        def detect(_: Photo, pixels: Pixels) -> Entry:
-            return {"boxes": self._detector.detect(pixels).boxes.tolist()}
+        from vitruv.models.retinaface import PORTRAIT_SIDE
 
-        settings = {"detector": self._weights["detector"].sha256}
+        def detect(_: Photo, pixels: Pixels) -> Entry:
+            return {"landmarks": self._detector.find(pixels, PORTRAIT_SIDE).landmarks.tolist()}
+
+        settings = {"detector": self._weights["detector"].sha256, "side": PORTRAIT_SIDE}
         for photo, entry in self._stage("counting faces", settings, photos, lambda: detect, self._workers):
-            if len(boxes := entry["boxes"]) == 1:
-                photo.box = boxes[0]
+            faces = entry["landmarks"]
+            if len(faces) == 1:
+                photo.landmarks = faces[0]
+            elif faces:
+                photo.reject("multiple_faces", f"{len(faces)} faces")
             else:
-                photo.reject("multiple_faces" if boxes else "no_face", f"{len(boxes)} faces" if boxes else "")
+                photo.reject("no_face")
 
     def ask_if_recognisable(self, photos: Sequence[Photo]) -> None:
         for photo, reply in self._ask("asking if faces are recognisable", RECOGNISABLE, photos):
@@ -93,14 +111,14 @@ class Screening:
             photo.label(legend.parse_reply(reply), _said(reply))
 
     def drop_same_people(self, threshold: float, photos: Sequence[Photo]) -> None:
-        from vitruv.models.face_crops import crop_face
+        from vitruv.models.face_crops import align_face
 
         def embed(photo: Photo, pixels: Pixels) -> Entry:
-            vector = self._embedder.embed([crop_face(pixels, np.array(photo.box))])[0]
+            vector = self._embedder.embed_aligned([align_face(pixels, np.array(photo.landmarks))])[0]
             return {"embedding": base64.b64encode(vector.astype("<f4").tobytes()).decode()}
 
         settings = {role: found.sha256 for role, found in self._weights.items()}
-        found = list(self._stage("embedding faces", settings, photos, lambda: embed, self._workers))
+        found = list(self._stage("embedding aligned faces", settings, photos, lambda: embed, self._workers))
         vectors = np.array([np.frombuffer(base64.b64decode(entry["embedding"]), "<f4") for _, entry in found])
         for later, earlier, cosine in repeated_identities(vectors, threshold):
             found[later][0].reject("same_identity", f"cosine {cosine:.3f} with {found[earlier][0].path}")
