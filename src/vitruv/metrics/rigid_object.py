@@ -43,6 +43,13 @@ class RigidObject:
         tree.search(queries, np.full(len(queries), np.inf), nearest)
         return float(np.sqrt(_squares(turn @ (queries - tree.items.take(nearest, axis=0)).T)).mean())
 
+    def adi_at_least(self, pred: Floats, gt: Floats) -> float:
+        """A quick lower bound: how far the true centroid lies beyond all the estimated points."""
+        true = gt @ self._centroid
+        away = true - pred @ self._centroid
+        length = math.hypot(*away)
+        return float(away @ true - (away @ pred @ self._columns).max()) / length if length else 0.0
+
     def mssd(self, pred: Floats, gt: Floats) -> float:
         if len(self.symmetries) > FEW_SYMMETRIES:
             return object_pose.mssd(pred, gt, self.points, self.symmetries)
@@ -67,6 +74,10 @@ class RigidObject:
     def _columns(self) -> Floats:
         """(4, N). NumPy is several times faster along N than along three coordinates."""
         return np.ascontiguousarray(np.vstack([self.points.T, np.ones(len(self.points))]))
+
+    @cached_property
+    def _centroid(self) -> Floats:
+        return self._columns.mean(axis=1)  # type: ignore[no-any-return]
 
     @cached_property
     def _outermost(self) -> Floats:

@@ -1,1 +1,1 @@
-"""The BOP benchmark: 6D localization of rigid objects, under the 2019 rules."""
+"""The BOP benchmark: 6D localization and detection of rigid objects."""

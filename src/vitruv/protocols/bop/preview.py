@@ -5,33 +5,45 @@ from collections.abc import Sequence
 import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats
+from vitruv.geometry.meshes import Mesh
 from vitruv.geometry.windows import is_renderable
 from vitruv.harness.panels import BOX_EDGES, LONGEST_SIDE, Panel, Picture, Playback, Role, Track, box_around
-from vitruv.protocols.bop.scoring import Scene
+from vitruv.protocols.bop.errors import Scene
 
 COLOURS = {"truth": (0, 158, 115), "prediction": (213, 94, 0)}
 MOST_POSES = 12
 MARGIN = 20
 
 
-def panels(scene: Scene, estimates: Sequence[Floats]) -> list[Panel]:
-    mesh, camera, size = scene.model.mesh, scene.truth.camera, scene.size[::-1]
-    sides: dict[Role, Sequence[Floats]] = {
-        "truth": list(scene.truth.poses[:MOST_POSES]),
-        "prediction": list(filter(is_renderable, estimates))[:MOST_POSES],
+def panels(objects: Sequence[tuple[Scene, Floats]]) -> list[Panel]:
+    """Each of one image's objects comes with its estimates."""
+    if not objects:
+        return []
+    scene = objects[0][0]
+    camera, size = scene.truth.camera, scene.size[::-1]
+    sides: dict[Role, list[tuple[Mesh, Floats]]] = {
+        "truth": [(own.model.mesh, pose) for own, _ in objects for pose in own.truth.poses],
+        "prediction": [
+            (own.model.mesh, pose)
+            for own, estimates in objects
+            for pose in estimates[: len(own.truth.poses)]
+            if is_renderable(pose)
+        ],
     }
+    shown = [(role, number, *one) for role, own in sides.items() for number, one in enumerate(own[:MOST_POSES], 1)]
     tracks = [
         Track.of(f"{role} {number}", role, box_around(mesh.vertices, pose[None]), BOX_EDGES)
-        for role, poses in sides.items()
-        for number, pose in enumerate(poses, start=1)
+        for role, number, mesh, pose in shown
     ]
     boxes = Playback("The model's box at each pose, in the camera's frame", [scene.truth.key[1]], tracks, "-y", "mm")
-    masks = [(role, mesh.render_depth(pose, camera, size) > 0) for role, poses in sides.items() for pose in poses]
+    if scene.depth is None:
+        return [boxes]
+    masks = [(role, mesh.render_depth(pose, camera, size) > 0) for role, _, mesh, pose in shown]
     rows, columns = np.nonzero(np.any([mask for _, mask in masks], axis=0))
     if not len(rows):
         return [boxes]
     crop = tuple(slice(max(side.min() - MARGIN, 0), side.max() + MARGIN) for side in (rows, columns))
-    grey = _shaded((np.zeros(size) if scene.depth is None else scene.depth)[crop])
+    grey = _shaded(scene.depth[crop])
     zoom = max(LONGEST_SIDE // max(grey.shape), 1)
     pixels = np.dstack([grey.repeat(zoom, 0).repeat(zoom, 1)] * 3)
     for role, mask in masks:

@@ -1,57 +1,52 @@
-"""The `bop` protocol: average recall of 6D poses under VSD, MSSD and MSPD."""
+"""The `bop` protocol: average recall of 6D localization, and average precision of 6D detection."""
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import numpy as np
 from pydantic import Field
 
-from vitruv.arrays import Array, Floats, all_finite
+from vitruv.arrays import Array, Floats, finite_rows, lengths
 from vitruv.digest import file_digest, short_digest
-from vitruv.errors import BadFileError, SetupError, counted, listing, remedy
+from vitruv.errors import BadFileError, SetupError, listing, remedy
 from vitruv.formats.images import depth_size, read_depth
-from vitruv.harness import (
-    POOLED,
-    Case,
-    Metric,
-    Options,
-    PerRun,
-    Protocol,
-    Record,
-    Status,
-    Trial,
-    coverage_metric,
-    rate_metric,
-)
+from vitruv.formats.validation import AnyCase
+from vitruv.harness import UNSIGNED, Case, Example, Metric, Options, Protocol, Record, Result, SeedScores, Trial
 from vitruv.harness.panels import Panel
-from vitruv.protocols.bop.dataset import Truth, declared_size, read_model, read_scene, read_targets, split_folder
+from vitruv.metrics.slips import Probe, points_probe, rotations_probe
+from vitruv.protocols.bop import dataset
+from vitruv.protocols.bop.catalogue import ABOUT, DETECTION, LOCALIZATION, SHARED
+from vitruv.protocols.bop.dataset import Image, Model, Truth
+from vitruv.protocols.bop.detection import counted_instances, score_detections, score_image
+from vitruv.protocols.bop.errors import Scene
 from vitruv.protocols.bop.example import write_bop_example
+from vitruv.protocols.bop.layout import Estimates, ResultLines, results_of
+from vitruv.protocols.bop.localization import score_objects, score_target
 from vitruv.protocols.bop.preview import panels
-from vitruv.protocols.bop.results import Estimate, Results, Target, read_results, result_file
-from vitruv.protocols.bop.scoring import Scene, recalls
-from vitruv.protocols.bop.splits import Split, split_of
+from vitruv.protocols.bop.results import Key, case_name, result_file
+from vitruv.protocols.bop.splits import Split, folder_name, split_for_memory, split_of
 
 REPAIR = "Download the dataset's base, models and test archives again, into one folder."
-TIME = Metric("time_per_image", "s", "Mean declared time of the images in the file.", PerRun(lambda results: None))
-
-
-def _recall(name: str, meaning: str, *, main: bool) -> Metric:
-    return rate_metric(
-        name, meaning, reducer=POOLED, tier="main" if main else "secondary", headline=name == "recall_ad"
-    )
+SMALLEST_DIAMETER = 2.0
+FEWEST_SCENES = 3
+"""With fewer, an interval over scenes says nothing, and detection takes each image as a cluster."""
 
 
 class BopOptions(Options):
-    dataset: str | None = Field(
+    task: Annotated[Literal["localization", "detection"], AnyCase, UNSIGNED] = Field(
+        "localization", description="In detection, a method is not told which objects an image has."
+    )
+    dataset: Annotated[str | None, UNSIGNED] = Field(
         None, pattern=r"^\w[\w -]*$", description="Such as lmo or tless, if the name of --pred does not say."
     )
-    split: str | None = Field(
+    split: Annotated[str | None, UNSIGNED] = Field(
         None, pattern=r"^\w[\w-]*$", description="Such as val or test_kinect, likewise. Default: test."
     )
 
@@ -59,135 +54,171 @@ class BopOptions(Options):
 class Bop(Protocol[BopOptions, Truth]):
     name = "bop"
     version = 1
-    title = "6D localization of rigid objects: average recall under VSD, MSSD and MSPD (BOP, 2019 rules)"
+    title = "6D localization and detection of rigid objects, under the rules of the BOP Challenge"
     layout = """\
-GT/test_targets_bop19.json               the schedule
+GT/test_targets_bop19.json               the schedule; detection takes test_targets_bop24.json, if there is one
 GT/models_eval/                          obj_000001.ply, ... and models_info.json
-GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scene_camera.json and depth/
-PRED: METHOD_DATASET-SPLIT[-TYPE].csv    lines of scene_id,im_id,obj_id,score,R,t,time, with t in mm"""
-    catalogue = (
-        _recall("ar", "The mean of the next three: BOP's headline.", main=True),
-        _recall(
-            "ar_vsd", "Mean recall of the visible surface discrepancy, over ten taus and ten thresholds.", main=True
-        ),
-        _recall("ar_mssd", "Mean recall of MSSD at 5% to 50% of the diameter.", main=True),
-        _recall("ar_mspd", "Mean recall of MSPD at 5 to 50 pixels, in an image 640 wide.", main=True),
-        _recall(
-            "recall_ad", "ADD(-S): `recall_adi` for the dataset's symmetric objects, else `recall_add`.", main=False
-        ),
-        _recall("recall_add", "Recall of ADD at 10% of the diameter, for all objects.", main=False),
-        _recall("recall_adi", "The same for ADI.", main=False),
-        TIME,
-        coverage_metric(
-            "coverage", "Kept estimates with a finite pose, over valid instances.", reducer=POOLED, headline=True
-        ),
-    )
+GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scene_camera.json and depth/"""
+    layouts = (ResultLines(),)
+    catalogue = (*LOCALIZATION, *DETECTION, *SHARED)
     options_type = BopOptions
-    citation = (
-        "Hodaň, Sundermeyer, Drost, Labbé, Brachmann, Michel, Rother and Matas. "
-        "BOP Challenge 2020 on 6D Object Localization. ECCV Workshops 2020."
-    )
-    write_example = staticmethod(write_bop_example)
-    batch_size = 64
-    case_noun = "target"
-    cluster_noun = "object"
+    about = ABOUT
+    example = Example(write_bop_example)
 
     def schedule(self) -> Sequence[Case[Truth]]:
-        root, findings = self.options.gt, self.findings
-        self._files = {seed: result_file(given) for seed, given in self.seeds.items()}
-        self._times: dict[str, float] = {}
         self._settle_split()
-        # A target takes milliseconds, but nearly all of them are in kernels that release the GIL.
-        self.workers = replace(self.workers, patience=0)
-        counts = {
-            key: count
-            for key, count in sorted(read_targets(root).items())
-            if self.wanted is None or _name(key) in self.wanted
-        }
-        folder, truths, self._models = split_folder(root, self._split), [], {}
-        for obj in sorted({obj for *_, obj in counts}):
-            with findings.gathering(), remedy(REPAIR):
-                self._models[obj] = read_model(root, self._split.dataset, obj)
-        for scene, keys in groupby(counts, lambda key: key[0]):
-            with findings.gathering(), remedy(f"{REPAIR} The targets must be those of this split."):
-                own = {key: counts[key] for key in keys}
-                truths += read_scene(folder / f"{scene:06d}", own, self._split.depth_suffix)
-        findings.stop_if_any()
-        self._check_depth(truths)
-        findings.signature |= {"split": quote("-".join(self._split)), "models": short_digest(self._models)}
-        findings.signature["width"] = str(self._size[0])
-        return [Case(_name(truth.key), truth, f"{truth.key[2]:06d}", size=len(truth.poses)) for truth in truths]
+        # A case takes milliseconds, but most of them are in kernels that release the GIL.
+        self.context.workers = replace(self.context.workers, patience=0)
+        self.findings.details |= {"task": self.options.task, "dataset": self._split.dataset}
+        if self.context.in_memory:
+            self.findings.unavailable["time_per_image"] = "poses from memory have no time"
+        cases = self._images() if self._detects else self._targets()
+        if cases:
+            signed = {"split": quote("-".join(self._split)), "models": short_digest(self._models)}
+            self.findings.signature |= signed | {"width": str(self._size[0])}
+        return cases
 
-    def locate(self, cases: Sequence[Case[Truth]]) -> Sequence[Trial[Truth]]:
-        trials = []
-        for seed, path in self._files.items():
-            results = read_results(path)
-            kept = {case.id: _best(results.estimates.get(case.truth.key, []), len(case.truth.poses)) for case in cases}
-            trials += [Trial(case, seed, data=kept[case.id] or None) for case in cases]
-            self._review(seed, path, results, [pose for poses in kept.values() for pose in poses], cases)
-        return trials
+    def metrics(self, cases: Sequence[Case[Truth]]) -> Sequence[Metric]:
+        return (*(DETECTION if self._detects else LOCALIZATION), *SHARED)
 
     def extract(self, trials: Sequence[Trial[Truth]]) -> Sequence[Record]:
         depth_of = lru_cache(1)(read_depth)  # an image's targets follow each other
-        records = self.inspect(trials)
-        for trial, record in zip(trials, records, strict=True):
-            truth, poses = trial.case.truth, [pose for pose in trial.data if all_finite(pose)]
-            if poses:
-                with remedy(REPAIR):
-                    scene = self._scene(truth, depth_of)
-                record.values = recalls(scene, poses) | {"coverage": len(poses) / len(truth.poses)}
-                record.items = dict.fromkeys(record.values, len(truth.poses))
-        return records
-
-    def inspect(self, trials: Sequence[Trial[Truth]]) -> Sequence[Record]:
         records = []
         for trial in trials:
-            finite, wanted = sum(map(all_finite, trial.data)), len(trial.case.truth.poses)
-            reason = f"{counted(finite, 'finite estimate')} for {counted(wanted, 'instance')}" * (finite < wanted)
-            records.append(Record(Status.OK if finite else Status.NAN, reason))
+            truth, estimates = trial.case.truth, trial.prediction
+            poses, record = estimates.poses[finite_rows(estimates.poses)], Record()
+            if isinstance(truth, Image):
+                record = score_image(truth, self._scenes(truth), estimates)
+            elif len(poses):
+                with remedy(REPAIR):
+                    record = score_target(self._scene(truth, depth_of), poses)
+            if len(poses):
+                record.facts["distance"] = math.hypot(*poses[0, :, 3])
+            if trial.is_probed:
+                record.probes = _probes(truth, estimates)
+            records.append(record)
         return records
 
-    def metrics(self, cases: Sequence[Case[Truth]]) -> Sequence[Metric]:
-        time = replace(TIME, reducer=PerRun(lambda results: self._times.get(results[0].seed)))
-        return [time if metric is TIME else metric for metric in self.catalogue]
+    def score_seed(self, results: Sequence[Result[Any]]) -> SeedScores:
+        scores = score_detections(results) if self._detects else score_objects(results)
+        if not self.context.in_memory and isinstance(time := results_of(self, results[0].seed).time_per_image(), float):
+            scores.figures["time_per_image"] = time
+        distances = [result.record.facts["distance"] for result in results if "distance" in result.record.facts]
+        true = lengths(np.concatenate([result.case.truth.poses[..., 3] for result in results]))
+        if distances and np.median(distances) < 0.01 * np.median(true):
+            scores.doubts.append("The translations are under 1% of the true ones. They should be millimetres.")
+        return scores
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
-        return panels(self._scene(trial.case.truth, read_depth), trial.data or [])
+        truth, (poses, _, objects) = trial.case.truth, trial.data
+        scenes = self._scenes(truth) if isinstance(truth, Image) else {truth.key[2]: self._scene(truth, read_depth)}
+        return panels([(scene, poses[objects == obj]) for obj, scene in scenes.items()])
+
+    @property
+    def _detects(self) -> bool:
+        return self.options.task == "detection"
+
+    def _targets(self) -> list[Case[Truth]]:
+        counts = dataset.read_targets(self.options.gt)
+        keys = self._wanted(sorted(counts))
+        images = self._read_images(dict.fromkeys(key[:2] for key in keys))
+        self._read_models(key[2] for key in keys)
+        with remedy(f"{REPAIR} The targets must be those of this split."):
+            truths = [images[key[:2]].target(key[2], counts[key]) for key in keys]
+        if truths:
+            self._check_depth(truths)
+        if self._split.dataset == "ycbv":
+            self.findings.notes.append(
+                "PoseCNN's own frames and model points differ from BOP's, so its AUCs do not compare with these."
+            )
+        return [Case(case_name(truth.key), truth, f"{truth.key[2]:06d}", size=len(truth.poses)) for truth in truths]
+
+    def _images(self) -> list[Case[Truth]]:
+        images = list(self._read_images(self._wanted(dataset.read_detection_targets(self.options.gt))).values())
+        self._read_models(obj for image in images for obj in image.objects[counted_instances(image)].tolist())
+        if not images:
+            return []
+        if not self._models:
+            raise SetupError(f"No scheduled image of {self.options.gt} has an instance that is at least 10% visible.")
+        self._has_depth, self._size = False, self._split.size or self._found_size(images[0])
+        self.findings.signature["task"] = "detection"
+        by_scene = len({image.key[0] for image in images}) >= FEWEST_SCENES
+        self.about = replace(ABOUT, case_noun="image", cluster_noun="scene" if by_scene else "image")  # type: ignore[misc]
+        return [
+            Case(
+                case_name(image.key),
+                image,
+                case_name(image.key[:1] if by_scene else image.key),
+                sizes={"detection_recall": int(counted_instances(image).sum())},
+            )
+            for image in images
+        ]
+
+    def _wanted(self, keys: Iterable[Key]) -> list[Key]:
+        wanted = self.context.wanted
+        return [key for key in keys if wanted is None or case_name(key) in wanted]
+
+    def _read_images(self, keys: Iterable[Key]) -> dict[Key, Image]:
+        folder, by_scene, images = dataset.split_folder(self.options.gt, self._split), defaultdict(list), {}
+        for position, key in enumerate(keys):
+            by_scene[key[0]].append((position, key))
+        for scene, own in by_scene.items():
+            with self.findings.gathering(), remedy(f"{REPAIR} The targets must be those of this split."):
+                images |= dataset.read_scene(folder / f"{scene:06d}", own, self._split.depth_suffix)
+        return images
+
+    def _read_models(self, objects: Iterable[int]) -> None:
+        """It stops for the faults of the images too."""
+        self._models: dict[int, Model] = {}
+        for obj in sorted(set(objects)):
+            with self.findings.gathering(), remedy(REPAIR):
+                self._models[obj] = dataset.read_model(self.options.gt, self._split.dataset, obj)
+        self.findings.stop_if_any()
+        if self._models and max(model.diameter for model in self._models.values()) < SMALLEST_DIAMETER:
+            raise SetupError(
+                f"No model of {self.options.gt} has a diameter of {SMALLEST_DIAMETER:g} or more, so they seem to be in "
+                "metres.\nSeveral of BOP's thresholds are millimetres. Rescale the models, diameters and poses."
+            )
 
     def _scene(self, truth: Truth, read: Callable[[Path, float], Array]) -> Scene:
         depth = read(truth.depth, truth.depth_scale) if self._has_depth and truth.depth_scale else None
         return Scene(self._models[truth.key[2]], truth, self._size, depth, self._split.delta)
 
+    def _scenes(self, image: Image) -> dict[int, Scene]:
+        counts = Counter(obj for obj in image.objects.tolist() if obj in self._models)
+        return {obj: self._scene(image.target(obj, count), read_depth) for obj, count in counts.items()}
+
     def _settle_split(self) -> None:
         options = self.options
-        self._split, *others = dict.fromkeys(
-            split_of(path, options.dataset, options.split) for path in self._files.values()
-        )
-        if others:
-            raise SetupError(
-                f"{listing(self._files.values())} are for different splits, but seeds share one. Score them apart."
-            )
-        dataset, by_folder = self._split.dataset, Split.of(os.path.basename(os.path.abspath(options.gt)), "")
-        if by_folder.is_known and by_folder.dataset != dataset:
-            self.findings.warnings.append(
-                f"--gt is named {by_folder.dataset}, but is scored by the rules of {dataset}."
-            )
-        if not self._split.is_known:
+        files = [result_file(given) for given in options.pred]
+        splits = [split_of(path, options.dataset, options.split) for path in files]
+        if len(set(splits)) > 1:
+            raise SetupError(f"{listing(files)} are for different splits, but seeds share one. Score them apart.")
+        self._split = splits[0] if splits else split_for_memory(options.gt, options.dataset, options.split)
+        name, by_folder = self._split.dataset, Split.of(folder_name(options.gt), "")
+        if by_folder.is_known and by_folder.dataset != name:
+            self.findings.warnings.append(f"--gt is named {by_folder.dataset}, but is scored by the rules of {name}.")
+        if not self._split.is_known and not self._detects:
             self.findings.notes.append(
-                f"BOP's 2019 rules have no dataset `{dataset}`, so VSD's delta is 15 mm, and `recall_ad` takes ADI "
+                f"BOP's 2019 rules have no dataset `{name}`, so VSD's delta is 15 mm, and `recall_ad` takes ADI "
                 "for the objects that declare a symmetry."
+            )
+
+    def _found_size(self, truth: Truth) -> tuple[int, int]:
+        with remedy(REPAIR):
+            return (
+                depth_size(truth.depth) if os.path.isdir(truth.depth.parent) else dataset.declared_size(self.options.gt)
             )
 
     def _check_depth(self, truths: Sequence[Truth]) -> None:
         """Settle the image size, and see that every depth image is whole, unless the dataset has none."""
         scales = {truth.depth: truth.depth_scale for truth in truths}
         self._has_depth = any(os.path.isdir(folder) for folder in {path.parent for path in scales})
+        self._size = self._split.size or self._found_size(truths[0])
         if not self._has_depth:
-            self._size = self._split.size or declared_size(self.options.gt)
             self.findings.unavailable |= dict.fromkeys(("ar", "ar_vsd"), "the dataset has no depth folder")
             return
         with remedy(REPAIR):
-            self._size = self._split.size or depth_size(next(iter(scales)))
 
             def check(path: Path) -> str | None:
                 if scales[path] is None:
@@ -196,38 +227,18 @@ PRED: METHOD_DATASET-SPLIT[-TYPE].csv    lines of scene_id,im_id,obj_id,score,R,
                     raise BadFileError(path, f"it is {size[0]} x {size[1]}, not {self._size[0]} x {self._size[1]}")
                 return file_digest(path)
 
-            hashes = self.workers.each(check, list(scales), "Reading the depth images", 16)
+            hashes = self.context.workers.each(check, list(scales), "Reading the depth images", 16)
         self.findings.signature["depth"] = short_digest(list(hashes.values()))
 
-    def _review(
-        self, seed: str, path: Path, results: Results, poses: list[Floats], cases: Sequence[Case[Truth]]
-    ) -> None:
-        warnings = self.findings.warnings
-        if results.unparsed:
-            problem = f"{path}: line {listing(results.unparsed)} is not scene_id,im_id,obj_id,score,R,t,time"
-            if not results.estimates:
-                raise SetupError(
-                    f"{problem}, and neither is any other.\n"
-                    "Fill in all seven: 9 numbers for R and 3 for t, with spaces between, and -1 for an unknown time."
-                )
-            warnings.append(f"{problem}, and is dropped.")
-        if unlike := results.images_with_unlike_times():
-            warnings.append(f"{path}: the lines of image {listing(unlike)} give different times.")
-        if isinstance(time := results.time_per_image(), str):
-            self.findings.unavailable[TIME.name] = time
-        else:
-            self._times[seed] = time
-        distances = [np.linalg.norm(pose[:, 3]) for pose in poses if all_finite(pose)]
-        true = np.median([np.linalg.norm(pose[:, 3]) for case in cases for pose in case.truth.poses])
-        if distances and np.median(distances) < 0.01 * true:
-            warnings.append(f"{path}: the translations are under 1% of the true ones. They should be millimetres.")
 
-
-def _name(key: Target) -> str:
-    return "/".join(f"{number:06d}" for number in key)
-
-
-def _best(estimates: Sequence[Estimate], count: int) -> list[Floats]:
-    """By falling score. A tie goes to the earlier line, and NaN comes last."""
-    ranked = sorted(estimates, key=lambda one: (math.isnan(one.score), 0 if math.isnan(one.score) else -one.score))
-    return [estimate.pose for estimate in ranked[:count]]
+def _probes(truth: Truth, estimates: Estimates) -> tuple[Probe, ...]:
+    """Of the best estimate, against the nearest instance of its object."""
+    objects = truth.objects if isinstance(truth, Image) else np.full(len(truth.poses), truth.key[2])
+    for pred, obj, is_finite in zip(estimates.poses, estimates.objects, finite_rows(estimates.poses), strict=True):
+        own: Floats = truth.poses[objects == obj]
+        if is_finite and len(own):
+            gt = own[lengths(own[..., 3] - pred[:, 3]).argmin()]
+            shifts = points_probe("the translations", pred[:, 3], gt[:, 3], unit="mm", is_sequence=False)
+            shifts.slips.pop("it were in metres", None)  # the median of all translations shows that
+            return rotations_probe("the rotations", pred[:, :3], gt[:, :3]), shifts
+    return ()

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vitruv.arrays import Floats
 from vitruv.errors import SetupError, listing
 from vitruv.formats.files import files_by_stem
 from vitruv.formats.tables import SEPARATORS, column_key
@@ -19,22 +18,23 @@ from vitruv.formats.text import read_text
 COLUMNS = ("scene_id", "im_id", "obj_id", "score", "r", "t", "time")
 TIMES_AGREE_WITHIN = 0.001
 
-Target = tuple[int, int, int]
-"""Scene, image and object."""
+Key = tuple[int, ...]
+"""A scene and an image, and for a target of localization an object too."""
 
 
 class Estimate(NamedTuple):
-    target: Target
+    target: Key
     score: float
-    pose: Floats
+    pose: tuple[float, ...]
+    """`[R | t]`, row by row."""
     time: float
 
 
 @dataclass
 class Results:
-    estimates: dict[Target, list[Estimate]] = field(default_factory=dict)
+    estimates: list[Estimate] = field(default_factory=list)
     """In the order of their lines."""
-    times: dict[tuple[int, int], list[float]] = field(default_factory=dict)
+    times: dict[Key, list[float]] = field(default_factory=dict)
     unparsed: list[int] = field(default_factory=list)
 
     def time_per_image(self) -> float | str:
@@ -53,6 +53,10 @@ class Results:
         ]
 
 
+def case_name(key: Key) -> str:
+    return "/".join(f"{number:06d}" for number in key)
+
+
 def result_file(given: Path) -> Path:
     if not os.path.isdir(given):
         return given
@@ -67,7 +71,7 @@ def read_results(path: Path) -> Results:
     results, header = Results(), list(COLUMNS)
     for number, line in enumerate(read_text(path).replace('"', "").replace("\u2212", "-").split("\n"), start=1):
         if estimate := _estimate(line, header):
-            results.estimates.setdefault(estimate.target, []).append(estimate)
+            results.estimates.append(estimate)
             results.times.setdefault(estimate.target[:2], []).append(estimate.time)
         elif names := _header(line):
             header = names
@@ -88,14 +92,13 @@ def _estimate(line: str, header: Sequence[str]) -> Estimate | None:
             continue
         with suppress(ValueError, IndexError):
             scene, image, obj, score, rotation, translation, time = (cells[header.index(name)] for name in COLUMNS)
-            pose = np.empty((3, 4))
-            pose[:, :3] = np.array(rotation.split(), float).reshape(3, 3)
-            pose[:, 3] = np.array(translation.split(), float).reshape(3)
+            (a, b, c, d, e, f, g, h, i), (x, y, z) = rotation.split(), translation.split()
+            pose = tuple(map(float, (a, b, c, x, d, e, f, y, g, h, i, z)))
             return Estimate((_id(scene), _id(image), _id(obj)), float(score), pose, float(time))
     return None
 
 
 def _id(cell: str) -> int:
-    if not (number := float(cell)).is_integer():
+    if not (number := float(cell)).is_integer() or abs(number) >= 2**31:
         raise ValueError("an id is not a whole number")
     return int(number)

@@ -1,5 +1,6 @@
 """Which dataset and split a result file is for, and what BOP fixes for each."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,8 @@ SCORED_WITH_ADI = {
     "ycbv": {1, 13, 14, 16, 18, 19, 20, 21},
     "hope": set(),
 }
+AUC_WITH_ADI = {"ycbv": {13, 16, 19, 20, 21}}
+"""Where papers choose other objects for the AUC than BOP does for its recall."""
 DEFAULT_TYPES = {"tless": "primesense", "hb": "primesense"}
 NOT_PINHOLE = ("hot3d", "ipd", "xyzibd", "itoddmv")
 NAME = re.compile(r"[^_]+_(?P<dataset>[^_-]+)-(?P<split>[^_-]+(?:-[^_-]+)?)(?:_.*)?")
@@ -86,8 +89,22 @@ def split_of(path: Path, dataset: str | None, split: str | None) -> Split:
             f"The name of {path} does not say which dataset it is for. Give --dataset, such as lmo, or name it\n"
             "METHOD_DATASET-SPLIT[-TYPE][_ANYTHING].csv, such as ours_lmo-test.csv, with no `_` or dot in METHOD."
         )
-    if found.dataset in NOT_PINHOLE:
-        raise SetupError(
-            f"{path}: {found.dataset} is a multi-sensor or fisheye dataset. Score it with the BOP toolkit."
-        )
-    return found
+    return _pinhole(found)
+
+
+def split_for_memory(gt: Path, dataset: str | None, split: str | None) -> Split:
+    """Poses from memory have no file name, so the options say, or else the name of the dataset's folder."""
+    found = Split.of(dataset or folder_name(gt), split or "test")
+    if not dataset and not found.is_known:
+        raise SetupError(f"The name of {gt} does not say which dataset it is. Give `dataset`, such as lmo.")
+    return _pinhole(found)
+
+
+def folder_name(gt: Path) -> str:
+    return os.path.basename(os.path.abspath(gt))
+
+
+def _pinhole(split: Split) -> Split:
+    if split.dataset in NOT_PINHOLE:
+        raise SetupError(f"{split.dataset} is a multi-sensor or fisheye dataset. Score it with the BOP toolkit.")
+    return split
