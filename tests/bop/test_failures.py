@@ -95,15 +95,15 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
 
     results = read_results(path)
 
-    (estimate,) = results.estimates[2, 0, 1]
-    assert (estimate.score, estimate.time, results.unparsed) == (0.5, 0.25, [])
-    assert estimate.pose.tolist() == [[1, 0, 0, -1.5], [0, 1, 0, 2], [0, 0, 1, 1000]]
+    (estimate,) = results.estimates
+    assert (estimate.target, estimate.score, estimate.time, results.unparsed) == ((2, 0, 1), 0.5, 0.25, [])
+    assert estimate.pose == (1, 0, 0, -1.5, 0, 1, 0, 2, 0, 0, 1, 1000)
 
 
 def test_a_real_result_file_is_read_whole(conformance):
     results = read_results(conformance / "geometry/cnos-fastsammegapose_lmo-test.csv")
 
-    shifts = [estimate.pose[:, 3] for own in results.estimates.values() for estimate in own]
+    shifts = [estimate.pose[3::4] for estimate in results.estimates]
     assert (len(shifts), len(results.times), results.unparsed) == (1645, 200, [])
     assert results.time_per_image() == pytest.approx(39.737323, abs=1e-6)
     assert np.sum(shifts, axis=0) == pytest.approx([83810.660, -82919.844, 1799362.470], abs=1e-3)

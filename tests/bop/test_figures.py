@@ -4,13 +4,10 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.spatial.distance import cdist
-from scipy.spatial.transform import Rotation
 
 from vitruv.geometry import Mesh
 from vitruv.protocols.bop.preview import COLOURS
 from vitruv.protocols.bop.protocol import Bop
-from vitruv.protocols.bop.sketch import Sketch
 
 HALF_TURN = np.diag([-1, -1, 1])
 SYMMETRIC = {"symmetries_discrete": [np.diag([-1, -1, 1, 1]).ravel().tolist()]}
@@ -104,20 +101,6 @@ def test_time_is_the_mean_over_the_files_images_targets_or_not(data):
     data.true().estimate(time=1).estimate(time=1.0005).estimate(image=9, time=4)
 
     assert data.values("time_per_image") == [2.5]
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_adi_lies_within_its_bounds(seed):
-    generator = np.random.default_rng(seed)
-    points = generator.normal(0, [40, 20, 1], (500, 3))
-    for stretch in (0, 1, 1.01, 3):
-        turns = Rotation.from_rotvec(generator.normal(0, 0.3, (2, 3))).as_matrix()
-        turns[seed % 2] *= stretch
-        pred, gt = np.dstack([turns, generator.normal(0, 10, (2, 3))])
-
-        low, high = Sketch.of(points).adi_bounds(pred, gt)
-
-        assert low <= cdist(*(points @ pose[:, :3].T + pose[:, 3] for pose in (gt, pred))).min(axis=1).mean() <= high
 
 
 def test_adi_of_a_dense_plate_is_its_shift_in_depth(data):

@@ -76,10 +76,10 @@ def test_private_ground_truth_is_explained_once(ready):
     assert len(raised.value.problems) == 1
 
 
-def test_detection_is_refused_by_name(ready):
+def test_detection_targets_alone_point_to_their_task(ready):
     (ready.gt / "test_targets_bop19.json").rename(ready.gt / "test_targets_bop24.json")
 
-    with pytest.raises(SetupError, match="6D detection"):
+    with pytest.raises(SetupError, match="--task detection"):
         ready.run()
 
 

@@ -33,3 +33,6 @@ def test_the_errors_are_their_definitions_even_if_rotations_are_not_orthonormal(
     assert model.adi(pred, gt) == pytest.approx(cdist(turned[0], estimated).min(axis=1).mean(), abs=1e-9)
     assert (model.mssd(pred, gt), model.mspd(pred, gt, CAMERA)) == pytest.approx((mssd, mspd), abs=1e-9)
     assert mspd / 2 < model.mspd_at_least(pred, gt[None], CAMERA)[0] <= mspd + 1e-9
+    far = pred + np.array([0, 0, 0, 200])
+    assert 0.8 * model.adi(far, gt) < model.adi_at_least(far, gt) <= model.adi(far, gt)
+    assert model.adi_at_least(pred, gt) <= model.adi(pred, gt)

@@ -6,6 +6,7 @@ parsed one at a time.
 
 import codecs
 import struct
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -13,7 +14,6 @@ import msgspec
 import numpy as np
 
 from vitruv.arrays import Floats
-from vitruv.errors import BadFileError
 from vitruv.formats.files import GIB, decoding, require_file
 
 LARGEST_LIST = 2 * GIB
@@ -42,19 +42,21 @@ def items_of(path: Path, item: Item) -> list[Item]:
         return _ITEMS.decode(item)
 
 
-def points_of(path: Path, item: Item) -> Floats | None:
-    """(N, 3), with NaN for a coordinate that is `null`. An item that is `null` itself gives None."""
-    try:
-        rows = _POINTS.decode(item)
-    except msgspec.ValidationError:
-        return _points_with_gaps(path, item)
-    # Twice as fast as NumPy's own conversion of nested lists.
-    return np.frombuffer(struct.pack(f"{3 * len(rows)}d", *chain.from_iterable(rows))).reshape(-1, 3)
+def point_sets_in(items: Iterable[Item]) -> Iterator[Floats | str | None]:
+    """Each item as (N, 3), with NaN for a `null` coordinate, or else what is wrong with it. `null` itself is None."""
+    for item in items:
+        try:
+            rows = _POINTS.decode(item)
+        except msgspec.ValidationError:
+            yield _points_with_gaps(item)
+        else:
+            # Twice as fast as NumPy's own conversion of nested lists.
+            yield np.frombuffer(struct.pack(f"{3 * len(rows)}d", *chain.from_iterable(rows))).reshape(-1, 3).copy()
 
 
-def _points_with_gaps(path: Path, item: Item) -> Floats | None:
+def _points_with_gaps(item: Item) -> Floats | str | None:
     try:
         rows = _POINTS_WITH_GAPS.decode(item)
     except msgspec.ValidationError as error:
-        raise BadFileError(path, f"it is not a list of [x, y, z] ({error})") from None
+        return f"it is not a list of [x, y, z] ({error})"
     return None if rows is None else np.array(rows, np.float64)

@@ -1,4 +1,4 @@
-"""Kernels of 6D poses: the worst point under the best symmetry, the visible surface's discrepancy, and matching."""
+"""Kernels of 6D poses: the worst point under the best symmetry, and the visible surface's discrepancy."""
 
 import math
 
@@ -76,25 +76,3 @@ def surface_discrepancy(
                 for index in range(len(taus)):
                     wrong[index] += gap >= taus[index]
     return wrong / either if either else np.ones(len(taus))
-
-
-@kernel
-def greedy_recall(errors: Floats, thresholds: Floats) -> float:
-    """The mean share of instances that are matched, from errors of shape (estimates, instances, variants).
-
-    For each variant and threshold, each estimate in turn takes the first of the best free instances below it.
-    """
-    estimates, instances, variants = errors.shape
-    taken, matched = np.empty(instances, np.bool_), 0
-    for variant in range(variants):
-        for threshold in thresholds:
-            taken[:] = False
-            for estimate in range(estimates):
-                best, least = -1, threshold
-                for instance in range(instances):
-                    if errors[estimate, instance, variant] < least and not taken[instance]:
-                        best, least = instance, errors[estimate, instance, variant]
-                if best >= 0:
-                    taken[best] = True
-                    matched += 1
-    return float(matched / (instances * variants * len(thresholds)))

@@ -57,3 +57,9 @@ class NearestSquares(NamedTuple):
 def both_ways(pred: ArrayLike, gt: ArrayLike) -> NearestSquares:
     predicted, true = Tree.of_points(pred), Tree.of_points(gt)
     return NearestSquares(true.squared_distances(predicted), predicted.squared_distances(true))
+
+
+def strict_fscore(of_pred: Floats, of_gt: Floats, tau: float) -> float:
+    """The F-score in 0..1 of BEHAVE and FreiHAND, from squared distances: a point at exactly `tau` does not count."""
+    precision, recall = (np.count_nonzero(squares < tau * tau) / len(squares) for squares in (of_pred, of_gt))
+    return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0

@@ -123,10 +123,11 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         keys = self._wanted(sorted(counts))
         images = self._read_images(dict.fromkeys(key[:2] for key in keys))
         self._read_models(key[2] for key in keys)
+        if self.findings.problems or not keys:
+            return []
         with remedy(f"{REPAIR} The targets must be those of this split."):
             truths = [images[key[:2]].target(key[2], counts[key]) for key in keys]
-        if truths:
-            self._check_depth(truths)
+        self._check_depth(truths)
         if self._split.dataset == "ycbv":
             self.findings.notes.append(
                 "PoseCNN's own frames and model points differ from BOP's, so its AUCs do not compare with these."
@@ -136,7 +137,7 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
     def _images(self) -> list[Case[Truth]]:
         images = list(self._read_images(self._wanted(dataset.read_detection_targets(self.options.gt))).values())
         self._read_models(obj for image in images for obj in image.objects[counted_instances(image)].tolist())
-        if not images:
+        if self.findings.problems or not images:
             return []
         if not self._models:
             raise SetupError(f"No scheduled image of {self.options.gt} has an instance that is at least 10% visible.")
@@ -168,12 +169,10 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         return images
 
     def _read_models(self, objects: Iterable[int]) -> None:
-        """It stops for the faults of the images too."""
         self._models: dict[int, Model] = {}
         for obj in sorted(set(objects)):
             with self.findings.gathering(), remedy(REPAIR):
                 self._models[obj] = dataset.read_model(self.options.gt, self._split.dataset, obj)
-        self.findings.stop_if_any()
         if self._models and max(model.diameter for model in self._models.values()) < SMALLEST_DIAMETER:
             raise SetupError(
                 f"No model of {self.options.gt} has a diameter of {SMALLEST_DIAMETER:g} or more, so they seem to be in "

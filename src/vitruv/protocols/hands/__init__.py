@@ -1,0 +1,1 @@
+"""FreiHAND and HO3D: the joints and mesh of one hand."""
