@@ -1,4 +1,4 @@
-"""An isolated OmniGen step and an IR-Diffusion layer, against stock diffusers. Random weights, float32."""
+"""Isolated attention, an OmniGen step and an IR-Diffusion layer, against stock diffusers, in float32."""
 
 import copy
 
@@ -11,39 +11,69 @@ from torch.nn.functional import scaled_dot_product_attention
 from benchmarks.timing import duration, header, row, side_by_side
 from tests.tiny_pipelines import tiny_omnigen
 from vitruv.isolation import isolate
+from vitruv.isolation.groups import LATENT, Groups
 from vitruv.isolation.ir_processors import IRProcessor, Subjects
+from vitruv.isolation.steering import TEXT
 
 PEOPLE, GRID = 5, 24
 CASES = {"Task 1 proportions": ((64, 64), 0.85), "large references": ((192, 192), 0.5)}
 """A reference's size, and the most that the ratio should be. At 1024 x 1024, Task 1's prefix is a sixth of a row."""
 
 
+def joint_attention(references, size, most):
+    """One head of 128 at 1024 x 1024, with 512 text tokens and overlapping regions of 252 tokens."""
+    owners = np.repeat([TEXT, LATENT, *range(references)], [512, 4096, *[size] * references])
+    regions = np.zeros((references, 64, 64), bool)
+    for person in range(references):
+        regions[person, 10:28, 12 * person : 12 * person + 14] = True
+    query, key, value = torch.randn(3, 1, len(owners), 1, 128).transpose(2, 3)  # laid out as diffusers' are
+    groups = Groups(owners, regions, strict=False)
+
+    (ours, _), times = side_by_side(
+        lambda: groups.attend(query, key, value), lambda: scaled_dot_product_attention(query, key, value), repeats=3
+    )
+    rows = np.random.default_rng(0).choice(len(owners), 1000, replace=False)  # a whole dense mask would take 2.5 GB
+    expected = scaled_dot_product_attention(query[:, :, rows], key, value, dense_rows(owners, regions, rows))
+    torch.testing.assert_close(ours[:, :, rows], expected, atol=1e-5, rtol=0)
+    report(f"Joint attention, {references} references of {size:,} tokens", times, most)
+
+
+def dense_rows(owners, regions, rows):
+    mask = np.ones((len(rows), len(owners)), bool)
+    for reference, region in enumerate(regions):
+        near = np.isin(owners, (TEXT, reference))
+        near[owners == LATENT] = region.ravel()
+        mask[np.ix_(owners[rows] == reference, ~near)] = False
+        mask[np.ix_(~near[rows], owners == reference)] = False
+    return torch.from_numpy(mask)
+
+
 def first_step(pipe, size):
-    """The transformer's arguments, as the pipeline makes them."""
+    """The transformer's arguments, as the pipeline makes them. Isolation has seen these, and goes on from them."""
     faces = [Image.effect_noise(size, 64).convert("RGB") for _ in range(PEOPLE)]
     prompt = " ".join(f"a man <img><|image_{number + 1}|></img>" for number in range(PEOPLE))
     seen = {}
-    with pipe.transformer.register_forward_pre_hook(lambda _, __, given: seen.update(given), with_kwargs=True):
+    note = pipe.transformer.register_forward_pre_hook
+    with note(lambda _, __, given: seen.update(given), with_kwargs=True, prepend=True):
         pipe(prompt, faces, 16 * GRID, 16 * GRID, num_inference_steps=1, output_type="latent")
     return seen
 
 
 def omnigen_step(name, size, most):
     stock = tiny_omnigen(layers=2, width=384, heads=4, mlp=1024)  # heads of 96 and an MLP of 8/3, as in OmniGen
-    step, ours = first_step(stock, size), copy.deepcopy(stock)
+    ours = copy.deepcopy(stock)
     tokens = np.zeros((PEOPLE, GRID, GRID), bool)
     for person in range(PEOPLE):
         tokens[person, 4:9, 4 * person + 2 : 4 * person + 6] = True
+
+    with isolate(ours, tokens.repeat(16, axis=1).repeat(16, axis=2)):
+        step = first_step(ours, size)
+        answers, times = side_by_side(lambda: ours.transformer(**step), lambda: stock.transformer(**step), repeats=9)
     mask = step["attention_mask"].clone()
     for index, spans in step["input_image_sizes"].items():
         for region, (start, stop) in zip(tokens, spans, strict=True):
             mask[index, -(GRID**2) :, start:stop] *= torch.from_numpy(region.reshape(-1, 1))
-
-    with isolate(ours, tokens.repeat(16, axis=1).repeat(16, axis=2)):
-        answers, times = side_by_side(lambda: ours.transformer(**step), lambda: stock.transformer(**step), repeats=9)
-        cached = ours.transformer(**step)
-    for answer in (answers[0], cached):
-        torch.testing.assert_close(answer, stock.transformer(**step | {"attention_mask": mask}), atol=1e-5, rtol=0)
+    torch.testing.assert_close(answers[0], stock.transformer(**step | {"attention_mask": mask}), atol=1e-5, rtol=0)
     length = mask.shape[1]
     report(f"OmniGen step, {name}: {length:,} tokens, {1 - (GRID**2 + 1) / length:.0%} of them prefix", times, most)
 
@@ -93,6 +123,8 @@ def report(task, times, most):
 @torch.no_grad()
 def main(scratch, arguments):
     header("Task", "vitruv", "Stock diffusers", "Ratio", "Target, at most")
+    joint_attention(3, 1024, 0.65)
+    joint_attention(5, 4096, 0.3)
     for name, (size, most) in CASES.items():
         omnigen_step(name, size, most)
     reposition_layer()

@@ -167,6 +167,11 @@ def test_task_2_repairs_the_prompt_and_takes_regions_from_keypoints(omnigen_cli,
     assert record(out, 0)["prompt"] == f"a man {tag(2)} and a man {tag(1)} as in {tag(3)}"
     assert record(out, 0)["unisolated"] == []
 
+    path = bench / "data/multihuman_metadata.json"
+    first, second, third = json.loads(path.read_text())
+    path.write_text(json.dumps([first, second | {"pose_image": "data/7.png"}, third]))
+    assert "sample 1 failed: the pose '7' has 2 heads" in omnigen_cli(*arguments).out
+
 
 def test_one_prompt_with_boxes_or_masks_is_what_the_api_gives(omnigen_cli, omnigen, bench, tmp_path):
     faces, out = [bench / "data/0_0.jpg", bench / "data/0_1.jpg"], tmp_path / "a.png"
@@ -261,7 +266,7 @@ def test_the_models_class_picks_the_words_and_the_defaults(cli, saved, bench, tm
 @pytest.mark.usefixtures("small_qwen_references")
 def test_the_stock_method_is_the_pipelines_own_image(cli, saved, bench, tmp_path):
     face, out = bench / "data/0_0.jpg", tmp_path / "a.png"
-    own = "--method", "references", "--model", saved / "qwen", "--guidance", 3
+    own = "--method", "references", "--model", saved / "qwen", "--guidance", 3, "--offload"
     cli("generate", "--prompt", "a park", "--faces", face, "--out", out, *SMALL, *own)
 
     call = {"height": 64, "width": 96, "num_inference_steps": 2, "generator": torch.Generator().manual_seed(878)}

@@ -246,44 +246,54 @@ def more_faces_than_there_are_photographs(desk):
 
 
 @before("testbench.md", "testbench poses")
-def keypoints(desk):
-    needs("cv2")
-    pose = {"bodies": {"candidate": [[0.3, 0.3], [0.7, 0.3]], "subset": [[0, *[-1] * 17], [1, *[-1] * 17]]}}
+def posed_image(desk):
+    needs("cv2", "torchvision")
+    bodies = np.full((2, 18, 2), np.nan)
+    bodies[:, 0] = [(10, 10), (20, 10)]
+    desk.fixture("monkeypatch").setattr("vitruv.models.pose_estimator.PoseEstimator", lambda *_: lambda _: bodies)
     name = re.search(r'name = "(.*)"', Path("templates.toml").read_text("utf-8"))[1]
-    Path("keypoints.json").write_text(json.dumps({f"{name}_2": pose}))
+    place("a.jpg", f"images/{name}_2.jpg")
+    desk.add_flags("testbench poses", "--pose-model detector.pth")
 
 
 def omnigen(desk):
     needs("diffusers", "transformers")
     from tiny_pipelines import tiny_omnigen
+    from tiny_transformers import tiny_flux
 
     face_models(desk)
     tiny_omnigen().save_pretrained("omnigen")
+    tiny_flux(distilled=True).save_pretrained("klein")
+    desk.swaps |= {"Shitao/OmniGen-v1-diffusers": "omnigen", "black-forest-labs/FLUX.2-klein-4B": "klein"}
 
 
 @before("generate.md", "vitruv generate")
 def generator(desk):
     omnigen(desk)
     small_bench(desk.fixture("cli"), "bench")
-    desk.add_flags("vitruv generate", "--model omnigen --width 64 --height 48 --steps 2 --input-size 32")
-    for out in ("images/ours", "beach.png"):
-        desk.add_flags(f"--out {out}", "--segmenter none --detector detector.pth")
+    for face in Path("bench/data/faces").iterdir():
+        Image.new("RGB", (64, 64)).save(face)  # the least that FLUX.2 takes
+    desk.add_flags("vitruv generate", "--width 64 --height 48 --steps 2")
+    desk.add_flags("--out images/ours", "--detector detector.pth")
+    for out in ("images/omnigen", "beach.png"):
+        desk.add_flags(f"--out {out}", "--model omnigen --input-size 32 --detector detector.pth")
     desk.swaps |= {"cuda:0": "cpu", "cuda:1": "cpu", "0:900": "0:1", "900:": "1:"}
 
 
-@before("isolation.md", "OmniGenPipeline")
+@before("isolation.md", "Flux2KleinPipeline")
 def pipelines(desk):
     omnigen(desk)
     from tiny_pipelines import tiny_sdxl
 
-    from vitruv.isolation import Vision
-
-    desk.fixture("monkeypatch").setattr(Vision, "segment", None)  # SAM 2 would be downloaded
+    for name in ("a.jpg", "b.jpg"):
+        with Image.open(name) as photo:
+            photo.resize((64, 64)).save(name)
     desk.variables["sdxl"] = tiny_sdxl()
     desk.swaps |= {
-        "Shitao/OmniGen-v1-diffusers": "omnigen",
         'Vision("cuda")': 'Vision("cpu", detector="detector.pth", embedder="embedder.onnx")',
         '"cuda"': '"cpu"',
-        "call = {": 'call = {"height": 96, "width": 640, "num_inference_steps": 2,',
+        '"height": 1024': '"height": 96, "max_sequence_length": 8',
+        '"width": 1024': '"width": 640',
+        "max_input_image_size=200": "height=96, width=640, num_inference_steps=2",
         "seed=0": "seed=0, num_inference_steps=2",
     }

@@ -41,7 +41,7 @@ def poses(cli, build):
     build("--draws", 1)
     Path("images").mkdir()
     Image.new("RGB", (200, 100)).save("images/1.png")
-    Path("pose.pth").touch()
+    Path("pose.pth").write_text("no weights")
     flags = "--bench", "bench", "--images", "images", "--pose-model", "pose.pth", "--width", 64, "--height", 64
     return lambda *more: cli("testbench", "poses", *flags, "--device", "cpu", *more)
 

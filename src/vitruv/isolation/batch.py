@@ -21,14 +21,14 @@ from vitruv.formats.writing import write_whole
 from vitruv.harness.contract.settings import MethodInfo, flag
 from vitruv.harness.contract.workers import Progress, no_progress
 from vitruv.isolation.jobs import RECORDS, Job, plan_jobs
-from vitruv.isolation.options import OF_ONE_IMAGE, GenerateOptions
+from vitruv.isolation.options import OF_ONE_IMAGE, OMNIGEN, GenerateOptions
 from vitruv.models.extras import needing
 
 if TYPE_CHECKING:
     from vitruv.isolation.methods import Generator, Made
 
 METHOD = "method.toml"
-NOT_SETTINGS = {"out", "gt", "samples", "prompt", "save_regions", "no_cache", "device", *OF_ONE_IMAGE}
+NOT_SETTINGS = {"out", "gt", "samples", "prompt", "save_regions", "no_cache", "device", "offload", *OF_ONE_IMAGE}
 MODELS = ("model", "lora", "segmenter", "finder", "detector", "embedder")
 MOST_FAILURES_IN_A_ROW = 10
 """More mean a fault of the model or the GPU, not of the samples."""
@@ -106,7 +106,10 @@ def _run(
             outcome.note(record)
             advance(1)
             # Retries do not count, or samples that always fail would bar the way to those after them.
-            crashes = crashes + (not is_retry and not job.obstacle) if isinstance(made, str) else 0
+            if not isinstance(made, str):
+                crashes = 0
+            elif not is_retry and not job.obstacle:
+                crashes += 1
             if crashes == MOST_FAILURES_IN_A_ROW:
                 if outcome.made + outcome.reused:
                     raise IncompleteError(f"{crashes} samples in a row failed. Sample {job.id}: {made}")
@@ -156,13 +159,16 @@ def _settings(options: GenerateOptions, dtype: str) -> dict[str, Any]:
             settings[name] = f"sha256:{(file_digest(path) or '')[:12]}"
     if (options.is_implicit or options.method == "mh-ir-diffusion") and not options.uses_segmenter:
         settings["segmenter"] = "none, with head-shaped regions"
+    if options.method in OMNIGEN:  # images from other token ids must not be mixed in
+        settings["tokenizer"] = "tokenizer.json"
     return settings | {"poses": bool(options.poses), "dtype": dtype}
 
 
 def _require_own(options: GenerateOptions, first: Job) -> None:
     """Nothing is overwritten that `generate` did not write."""
     out = user_path(options.out)
-    nearest = next(path for path in (out, *out.absolute().parents)[not options.gt :] if os.path.exists(path))
+    folder = out.absolute() if options.gt else out.absolute().parent
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
         raise SetupError(f"--out {out}: {nearest} is not a folder that can be written to.")
     if options.gt:
@@ -185,6 +191,8 @@ def _require_same(options: GenerateOptions, settings: Mapping[str, Any]) -> None
         return
     before = read_toml(options.out / METHOD, MethodInfo).settings
     if changed := [name for name in before | dict(settings) if before.get(name) != settings.get(name)]:
+        if "tokenizer" in changed and before.get("method") == options.method:
+            raise SetupError(f"{options.out} was generated with token ids that are not OmniGen's. Use another --out.")
         then = listing(f"{flag(name)} was {before.get(name)} and is {settings.get(name)}" for name in changed)
         raise SetupError(
             f"{options.out} was generated with other settings: {then}. Repeat those, or use another --out."

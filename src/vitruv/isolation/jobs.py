@@ -63,11 +63,16 @@ def plan_jobs(options: GenerateOptions) -> list[Job]:
         except BadFileError as error:
             broken.append(error)
     if broken:
-        advice = "\n`vitruv testbench` fetches the official faces and draws poses." * bool(options.gt)
+        advice = "\n`vitruv testbench` fetches the official faces and draws poses." if options.gt else ""
         raise SetupError(f"{counted(len(broken), 'input image')} cannot be read: {listing(broken, 10)}{advice}")
     if options.poses:
         poses = read_poses(options.poses)
-        jobs = [job if job.obstacle else replace(job, regions=_pose_of(job, poses, options.poses)) for job in jobs]
+        jobs = [job if job.obstacle else _posed(job, poses) for job in jobs]
+        if all(job.obstacle for job in jobs):
+            raise SetupError(
+                f"--poses {options.poses} fits no sample. Sample {jobs[0].id}: {jobs[0].obstacle}.\n"
+                "Correct it, or leave --poses out to have the regions found."
+            )
     return jobs
 
 
@@ -95,7 +100,7 @@ def _of_bench(options: GenerateOptions, gt: Path) -> list[Job]:
                 portraits=(prompt.portrait_prompts or _invented(prompt)) if people else (),
                 keywords=prompt.identifiers if people else (),
                 places=Places(image, record, regions, tuple(out / PORTRAITS / name for name in people)),
-                obstacle="it has no `pose_image`" * (options.task == 2 and not prompt.pose_image),
+                obstacle="it has no `pose_image`" if options.task == 2 and not prompt.pose_image else "",
             )
         )
     return jobs
@@ -136,7 +141,8 @@ def _invented(prompt: Prompt) -> tuple[str, ...]:
     )
 
 
-def _pose_of(job: Job, poses: Mapping[str, list[Pose]], path: Path) -> Pose:
+def _posed(job: Job, poses: Mapping[str, list[Pose]]) -> Job:
+    """With its pose's heads as regions. An odd pose costs this sample alone."""
     if len(job.images) > job.people:
         picture = job.images[-1]
         name, found = picture.stem, poses.get(picture.stem) or poses.get(picture.name) or []
@@ -146,14 +152,11 @@ def _pose_of(job: Job, poses: Mapping[str, list[Pose]], path: Path) -> Pose:
     else:
         name, found = job.id, [pose for each in poses.values() for pose in each]
     if len(found) != 1:
-        raise BadFileError(path, f"it should have one pose for {quoted(name)}, and has {len(found)}")
+        return replace(job, obstacle=f"--poses should have one pose for {quoted(name)}, and has {len(found)}")
     if (heads := len(found[0].head_boxes())) != job.people:
-        raise BadFileError(
-            path,
-            f"the pose {quoted(name)} has {counted(heads, 'head')}, and sample {job.id} {counted(job.people, 'face')}. "
-            "Correct it, or leave --poses out to have the regions found",
-        )
-    return found[0]
+        problem = f"the pose {quoted(name)} has {counted(heads, 'head')}, and sample {job.id}"
+        return replace(job, obstacle=f"{problem} {counted(job.people, 'face')}")
+    return replace(job, regions=found[0])
 
 
 def in_words(job: Job, noun: str) -> str:
@@ -168,5 +171,6 @@ def in_words(job: Job, noun: str) -> str:
 def scoring_command(options: GenerateOptions) -> str:
     """What scores the images of a bench."""
     arguments = ["--gt", options.gt, "--pred", options.out, "--task", options.task]
-    arguments += ["--portraits", options.out / PORTRAITS] * (options.task == 3)
+    if options.task == 3:
+        arguments += ["--portraits", options.out / PORTRAITS]
     return f"vitruv score multihuman {shlex.join(map(str, arguments))}"

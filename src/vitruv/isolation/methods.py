@@ -68,7 +68,11 @@ class Generator:
         pipe.set_progress_bar_config(disable=True if options.gt else None)
         self._call = call_arguments(options, pipe)
         with self._device_faults():
-            self._pipe = pipe.to(self._device)
+            if options.offload:
+                pipe.enable_model_cpu_offload(device=self._device)
+            else:
+                pipe.to(self._device)
+        self._pipe = pipe
 
     def __call__(self, job: Job) -> Made:
         make = self._text_to_image
@@ -136,9 +140,10 @@ class Generator:
         return Made(story.scene, story.portraits, story.masks.targets, story.rehearsal, facts)
 
     def _device_faults(self) -> AbstractContextManager[None]:
+        savings = [] if self.options.offload else ["--offload"]
         if self.options.method in OMNIGEN and not self.options.no_cache:
-            return device_faults("--no-cache needs less.")
-        return device_faults("Free some, or use a card that has more.")
+            savings.append("--no-cache")
+        return device_faults(f"It needs less with {' or '.join([*savings, 'a smaller --width and --height'])}.")
 
 
 def _pictures(job: Job) -> list[Image.Image]:

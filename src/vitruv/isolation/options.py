@@ -119,6 +119,7 @@ class GenerateOptions(Flags):
     )
     finder: Model | None = Field(None, description=f"Grounding DINO, for ir-diffusion. Default: {FINDER}.")
     device: Device = "auto"
+    offload: bool = Field(False, description="Keep only the working part of the model on the GPU, to save its memory.")
     dtype: Annotated[Literal["bfloat16", "float16", "float32"], AnyCase] | None = Field(
         None, description="bfloat16, float16 or float32. Default: bfloat16; on an old GPU, float16; on a CPU, float32."
     )
