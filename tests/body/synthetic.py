@@ -3,6 +3,7 @@
 import numpy as np
 
 import vitruv
+from vitruv.things.skeletons import default_skeleton
 
 BODY_PARENTS = [-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19]
 FINGERS = [wrist if i % 3 == 0 else first + i - 1 for wrist, first in ((20, 25), (21, 40)) for i in range(15)]
@@ -37,7 +38,9 @@ def parameters(joints, frames, seed=0, betas=10):
 
 def walk(frames=20, joints=24):
     """A rigid figure that moves 5 cm along x in every frame."""
-    return np.random.default_rng(0).normal(0, 0.3, (joints, 3)) + np.arange(frames)[:, None, None] * [0.05, 0, 0]
+    figure = np.random.default_rng(0).normal(0, 0.2, (joints, 3))
+    figure += figure[default_skeleton(joints).mirror] * [-1, 1, 1]  # its left and right limbs are alike
+    return 0.7 * figure + np.arange(frames)[:, None, None] * [0.05, 0, 0]
 
 
 class Study:

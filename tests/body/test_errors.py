@@ -179,7 +179,7 @@ def test_one_own_world_prediction_leaves_only_the_aligned_figures(study):
     found = {name: metric.value for name, metric in run.metrics.items() if metric.value is not None}
     aligned = dict.fromkeys(("pa_mpjpe", "w_mpjpe_100", "wa_mpjpe_100", "rte", "jitter", "jitter_released"), 0)
     assert found == approx(aligned | {"coverage": 1, "frame_coverage": 1, "valid_duration": 20 / 30}, abs=1e-8)
-    assert "own_world (a)" in run.warnings[0]
+    assert "some predictions (a)" in run.warnings[0]
 
 
 @pytest.mark.parametrize(("units", "per_metre"), [("cm", 100), (b"mm", 1000), ("MM ", 1000)])
@@ -195,7 +195,8 @@ def test_unstated_millimetres_are_warned_of_and_never_guessed(study):
     study.pred(joints=walk() * 1000)
     run = study.score()
     assert run.metrics["world_mpjpe"].value == approx(999_000 * np.linalg.norm(walk(), axis=-1).mean())
-    assert "Check `units`" in run.warnings[0]
+    assert "Its unit is probably millimetres" in run.warnings[0]
+    assert "The error would be 0.0 mm" in run.warnings[1]
 
 
 def test_seeds_are_averaged_within_a_case_and_intervals_resample_clusters(study):

@@ -172,11 +172,11 @@ def test_two_predictions_for_one_case_stop_the_run(native):
         native.score()
 
 
-def test_a_video_at_another_rate_is_warned_of(native):
+def test_a_video_at_another_rate_fails(native):
     native.emdb(NAME, PERSON, CAMERAS)
     native.tram(VIDEO, rows(IN_CAMERA, ALL.repeat(2)))
 
-    assert "frame rate" in native.score().warnings[-1]
+    assert "probably at 60 fps, not 30" in native.score().failed[0].reason
 
 
 def test_a_run_resumes_until_the_methods_file_changes(native):

@@ -112,6 +112,16 @@ class ModelFolder:
     def get(self, family: str | int, gender: str) -> BodyModel:
         return self._models.get(_load, self._folder, {24: "smpl", 55: "smplx"}.get(family, family), gender)
 
+    def has(self, family: str, gender: str) -> bool:
+        return bool(self._folder and _find(self._folder, family, gender))
+
+
+def _find(folder: Path, family: str, gender: str) -> Path | None:
+    path = find_model_file(folder, [family], f"{family}_{gender}".upper())
+    if path is None and family == "smplh" and os.path.isdir(named(folder, family)):
+        return find_model_file(named(named(folder, family), gender), [], "model")
+    return path
+
 
 def _load(folder: Path | None, family: str, gender: str) -> BodyModel:
     title, joints, site = FAMILIES[family]
@@ -124,10 +134,7 @@ def _load(folder: Path | None, family: str, gender: str) -> BodyModel:
         advice += f" AMASS's smplh/{gender}/model.npz is found too."
     if folder is None:
         raise SetupError(f"Some files give parameters (`poses`), which need the model {name}.\n{advice}")
-    path = find_model_file(folder, [family], name)
-    if path is None and family == "smplh" and os.path.isdir(named(folder, family)):
-        path = find_model_file(named(named(folder, family), gender), [], "model")
-    if path is None:
+    if (path := _find(folder, family, gender)) is None:
         raise SetupError(f"--model {folder} has no {name}.\n{advice}")
     with remedy(advice):
         content = read_model_file(path, *HAND_KEYS)

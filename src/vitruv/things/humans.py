@@ -1,5 +1,6 @@
 """The one reader of a human: joints, a mesh or a body model's parameters, from a file or from memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,12 +10,12 @@ import numpy as np
 from vitruv.arrays import Array, Bools, Floats, Ints, as_floats, finite_rows
 from vitruv.errors import BadFileError, in_words, listing, quoted
 from vitruv.formats.near_misses import near_misses
-from vitruv.formats.npz_keys import keyword, read_array, require_shape
+from vitruv.formats.npz_keys import keyword, require_shape
 from vitruv.formats.numpy_files import Archive
 from vitruv.geometry import rotation_from_axis_angle
 from vitruv.models.skinned import ShapedModel
 from vitruv.models.smpl import BodyModel, ModelFolder
-from vitruv.things.parameters import PARAMETER_KEYS, Form, Parameters, has_parameters
+from vitruv.things.parameters import PARAMETER_KEYS, PARTS, Form, Parameters, has_parameters
 from vitruv.things.plausibility import METRES_PER, collapsed, doubts
 from vitruv.things.shape_hints import require_points
 from vitruv.things.skeletons import CUSTOM, SKELETONS, Skeleton, default_skeleton, skeletons_with
@@ -35,7 +36,7 @@ class HumanKeys:
     units: str | None = "units"
     """None where a file may not state its unit."""
     poses_beside_joints: bool = False
-    """Whether parameters give the mesh of a file that stores only joints. Otherwise they are ignored there."""
+    """Whether the mesh leads, so that parameters give it where a file stores only joints. Otherwise the joints do."""
 
     @property
     def known(self) -> tuple[str, ...]:
@@ -82,10 +83,14 @@ class HumanReader:
             if self.models:
                 model = self.models.get(form.family, form.gender).for_betas(archive.path, form.betas, form.expressions)
                 vertices = len(model.skinned.template)
+            if "v_template" in archive:
+                require_shape(archive, "v_template", (vertices or "V", 3))
         if joints_key:
             frames, joints = require_points(archive, joints_key, frames, "J")
         if keys.vertices in archive and not form:
             frames, vertices = require_points(archive, keys.vertices, frames, "V")
+        if keys.root_orient and keys.root_orient in archive and not form:
+            require_shape(archive, keys.root_orient, (frames, 3))
         if int(frames) > self.most_frames:
             raise BadFileError(archive.path, f"it has {frames:,} frames, and the limit is {self.most_frames:,}")
 
@@ -140,10 +145,17 @@ class Human:
     order: Ints | None = None
     """Which of its own joints it gives, if not all in their own order."""
     vertex_map: VertexMap | None = None
+    supposed: Parameters | None = None
+    """In place of the file's own, to try a slip."""
 
     @property
     def outline(self) -> Outline:
         return Outline(self.frames, self.skeleton, self.vertex_count, self.form.family if self.form else None)
+
+    @property
+    def space(self) -> str | None:
+        """Where its form alone says what space it is in."""
+        return "camera" if self.joints_key == SAM_JOINTS else None
 
     @property
     def has_stored_vertices(self) -> bool:
@@ -154,6 +166,7 @@ class Human:
         human, vertex_map = self, self.reader.vertex_map
         if vertex_map and vertex_map.matrix.shape == (truth.vertex_count, self.vertex_count):
             human = replace(self, vertex_map=vertex_map, vertex_count=truth.vertex_count)
+        human.require_regressor_fit()
         own, wanted = self.skeleton, truth.skeleton
         if not own.count or not wanted.count or own.name == wanted.name != CUSTOM:
             return human
@@ -163,8 +176,15 @@ class Human:
             raise BadFileError(self.archive.path, _mismatch(self, truth))
         return replace(human, skeleton=wanted, order=order)
 
+    def require_regressor_fit(self) -> None:
+        if (regressor := self.reader.regressor) and regressor.vertex_count != self.vertex_count:
+            problem = f"it has {self.vertex_count} vertices, and --regressor is for {regressor.vertex_count}"
+            raise BadFileError(self.archive.path, problem)
+
     @cached_property
     def parameters(self) -> Parameters | None:
+        if self.supposed:
+            return self.supposed
         if self.form and self.model:
             return Parameters.read(self.archive, self.form, self.model, self.metres_per_unit)
         return None
@@ -196,7 +216,7 @@ class Human:
         key = self.reader.keys.root_orient
         if self.form or not key or key not in self.archive:
             return None
-        return read_array(self.archive, key, (self.frames, 3))
+        return self.archive.array(key)
 
     def root_rotations(self, rows: Ints) -> Floats | None:
         """(F, 3, 3), if the file has them."""
@@ -237,6 +257,19 @@ class Human:
         if self.form and "expression" in self.archive and not self.form.expressions:
             texts.append("`expression` is ignored, since only SMPL-X has one.")
         return texts
+
+    def ignored_keys(self, known: Iterable[str]) -> list[str]:
+        """A warning for each key of the file that nearly matches one of all those that the protocol reads."""
+        # AMASS, for one, repeats its pose as `pose_body` and `root_orient`, which is no slip.
+        idle = {SAM_JOINTS, SAM_CAMERA, *PARAMETER_KEYS}
+        if self.form:
+            idle = {SAM_JOINTS, SAM_CAMERA, self.reader.keys.joints, self.reader.keys.vertices, "trans", "transl"}
+            idle |= {"model_type", *PARTS["smplx"]} if "poses" in self.archive else {"poses"}
+        return [
+            f"the key `{typed}` is ignored. If it is meant as `{meant}`, rename it."
+            for typed, meant in near_misses(list(self.archive), known).items()
+            if meant not in idle
+        ]
 
     def unnamed_warning(self) -> str | None:
         """For a ground truth whose number of joints several skeletons share."""

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from vitruv.arrays import Array, Bools, Floats, all_finite, as_floats, finite_rows
+from vitruv.arrays import Array, Bools, Floats, Ints, all_finite, as_floats, finite_rows
 from vitruv.errors import BadFileError, listing
-from vitruv.formats.npz_keys import keyword, read_array, read_flags, require_shape
+from vitruv.formats.npz_keys import keyword, read_flags, require_shape
 from vitruv.formats.numpy_files import Archive
 from vitruv.geometry.rotations import is_rotation, rotation_from_6d, rotation_from_axis_angle, rotation_to_axis_angle
 from vitruv.models.smpl import FAMILIES, GENDERS, HAND_VALUES, BodyModel
@@ -170,13 +170,18 @@ class Parameters:
         if form.expressions and (given := archive.array("expression")).any():
             expression = np.broadcast_to(given, (frames, form.expressions))
         if "v_template" in archive:
-            template = read_array(archive, "v_template", model.skinned.template.shape)
+            template = archive.array("v_template")
         trans = archive.array(form.translation).reshape(frames, 3)
         with np.errstate(all="ignore"):
             poses = _poses(archive, form, model)
             if metres_per_unit != 1:
                 trans = as_floats(trans) * metres_per_unit
         return cls(model, poses, trans, betas[0] if betas.shape[:-1] == (1,) else betas, expression, template)
+
+    def rows(self, rows: Ints) -> Self:
+        betas = self.betas[rows] if self.betas.ndim == 2 else self.betas
+        expression = None if self.expression is None else self.expression[rows]
+        return replace(self, poses=self.poses[rows], trans=self.trans[rows], betas=betas, expression=expression)
 
     def finite(self) -> Bools:
         frames = finite_rows(self.poses) & finite_rows(self.trans)

@@ -1,7 +1,7 @@
 """A human's joints and vertices, a few frames at a time, so that a sequence's meshes are never all in memory."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import repeat
@@ -12,9 +12,11 @@ import numpy as np
 from vitruv.arrays import Array, Bools, Floats, Ints, as_array, as_floats, finite_rows, leading
 from vitruv.digest import digest
 from vitruv.errors import BadFileError
+from vitruv.harness import Fault, Record, Status
 from vitruv.models.skinned import VERTICES_AT_ONCE, Posed, Vertices
 from vitruv.things.humans import Human
 from vitruv.things.plausibility import collapsed
+from vitruv.things.timelines import Timeline
 
 STORED_FRAMES_AT_ONCE = 32
 POSED_FRAMES_AT_ONCE = 256
@@ -37,6 +39,13 @@ class Piece:
         if chosen.all():
             return self
         return Piece(self.human, self.rows[chosen], None if self.stored is None else self.stored[chosen])
+
+    def blank(self) -> Bools:
+        """The rows whose stored mesh is a single point. Where stored joints lead, they alone decide that."""
+        human = self.human
+        if self.stored is None or (human.joints_key and not human.reader.keys.poses_beside_joints):
+            return np.zeros(len(self), bool)
+        return collapsed(self.stored)
 
     @cached_property
     def joints(self) -> Floats:
@@ -81,13 +90,9 @@ class Piece:
 
 def pieces(human: Human, rows: Ints, step: int | None = None, *, with_vertices: bool = True) -> Iterator[Piece]:
     """The rising `rows`, `step` at a time. Without vertices, stored ones are read only if a regressor needs them."""
-    regressor = human.reader.regressor
-    if regressor and regressor.vertex_count != human.vertex_count:
-        problem = f"it has {human.vertex_count} vertices, and --regressor is for {regressor.vertex_count}"
-        raise BadFileError(human.archive.path, problem)
     step = step or frames_at_once(human)
     batches = [rows[start : start + step] for start in range(0, len(rows), step)]
-    is_read = human.has_stored_vertices and (with_vertices or regressor)
+    is_read = human.has_stored_vertices and (with_vertices or human.reader.regressor)
     for stored, batch in zip(_stored(human, batches) if is_read else repeat(None), batches, strict=False):
         yield Piece(human, batch, stored)
 
@@ -153,7 +158,7 @@ class Stream:
         for piece in self._predicted:
             true, kept = next(self._true) if self._true else None, np.ones(len(piece), bool)
             if piece.stored is not None:
-                finite, blank = finite_rows(piece.stored), collapsed(piece.stored)
+                finite, blank = finite_rows(piece.stored), piece.blank()
                 self.finite[piece.rows], self.blank[piece.rows] = finite, blank
                 kept = ~blank & (np.arange(len(piece)) < leading(finite))
             if kept.any():
@@ -167,6 +172,27 @@ class Stream:
         return np.concatenate([np.empty(0, np.intp), *(step.at for step in self)])
 
 
+def human_record(
+    human: Human, timeline: Timeline, scheduled: Ints, stream: Stream | None = None, faults: Iterable[Fault] = ()
+) -> Record:
+    """The status of a predicted human, and which of the `scheduled` frames it answers.
+
+    Its stored vertices count once a `stream` has passed over them. Further `faults` are by row.
+    """
+    finite, blank = human.finite(), human.blank()
+    if stream:
+        finite, blank = finite & stream.finite, blank | stream.blank
+    not_rigid = Fault(~human.rigid(), Status.INVALID, "a matrix of its pose is not a rotation")
+    record = timeline.record(scheduled, [Fault(~finite), not_rigid, *faults], blank)
+    answered = timeline.among(scheduled)
+    blanks = answered[(blank & timeline.valid)[timeline.rows(answered)]]
+    if len(blanks) and len(blanks) == len(answered):
+        record.status, record.reason = Status.INVALID, COLLAPSED
+    elif len(blanks):
+        record.warnings.append(blank_warning(blanks))
+    return record
+
+
 class Survey(NamedTuple):
     usable: Bools
     """The rows that are finite and not blank."""
@@ -178,11 +204,12 @@ class Survey(NamedTuple):
 def survey(human: Human, valid: Bools | None = None, fps: float | None = None) -> Survey:
     """Check and hash all of a ground truth's human, so that a broken one stops the run before any work."""
     valid = np.ones(human.frames, bool) if valid is None else valid
+    human.require_regressor_fit()
     finite, blank, meshes = human.finite(), human.blank(), []
     for piece in pieces(human, np.arange(human.frames)):
         if piece.stored is not None:
             finite[piece.rows] &= finite_rows(piece.stored)
-            blank[piece.rows] |= collapsed(piece.stored)
+            blank[piece.rows] |= piece.blank()
             meshes.append(digest(piece.stored))
     usable, blank = valid & finite & ~blank, valid & blank
     if len(bent := np.flatnonzero(usable & ~human.rigid())):

@@ -1,5 +1,6 @@
 """Which frame of a sequence each row of a file is, and which rows the file calls valid."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +10,7 @@ from vitruv.arrays import Bools, Ints
 from vitruv.errors import BadFileError
 from vitruv.formats.npz_keys import read_array, read_flags, read_fps, require_same_fps
 from vitruv.formats.numpy_files import Archive
+from vitruv.harness import Fault, Record, Status, sequence_record
 
 TIMELINE_KEYS = ("fps", "valid", "frame_ids")
 RATE_FACTORS = (2, 3, 4)
@@ -53,6 +55,28 @@ class Timeline:
 
     def rows(self, frames: Ints) -> Ints:
         return frames if self.frame_ids is None else np.searchsorted(self.frame_ids, frames)
+
+    def record(self, scheduled: Ints, faults: Iterable[Fault], blank: Bools | None = None) -> Record:
+        """A prediction's status and valid frames among the `scheduled` ones. `faults` and `blank` are by row.
+
+        It ends at its first fault or false `valid`. A frame that `frame_ids` omits, or that is blank, is skipped.
+        """
+        is_answered = np.isin(scheduled, self.among(scheduled), assume_unique=True)
+        rows = self.rows(scheduled[is_answered])
+
+        def by_frame(by_row: Bools) -> Bools:
+            flags = np.zeros(len(scheduled), bool)
+            flags[is_answered] = by_row[rows]
+            return flags
+
+        reached, skipped = len(rows), np.zeros(len(scheduled), bool)
+        if self.frame_ids is not None:
+            reached, skipped = len(scheduled), ~is_answered
+        if blank is not None:
+            skipped |= by_frame(blank & self.valid)
+        every = [Fault(~self.valid, Status.TERMINATED, "its `valid` is false"), *faults]
+        spread = [fault._replace(frames=by_frame(fault.frames) & ~skipped) for fault in every]
+        return sequence_record(len(scheduled), reached, spread, numbers=scheduled, skipped=skipped)
 
 
 def read_frame_ids(archive: Archive, rows: int) -> Ints:

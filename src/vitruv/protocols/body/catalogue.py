@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from vitruv.harness import MEAN, POOLED, Metric, coverage_metric
-from vitruv.models.skeletons import GROUPS, WRISTS
+from vitruv.harness import MEAN, POOLED, Metric, PaperColumn, PaperTable, coverage_metric
+from vitruv.things.skeletons import GROUPS, HANDS
 
 DERIVATIVES = {1: ("velocity", "m/s"), 2: ("accel", "m/s²"), 3: ("jerk", "m/s³")}
 
@@ -71,7 +71,77 @@ IN_OWN_WORLD = {"pa_mpjpe", *(metric.name for metric in (*WORLD, *COVERAGES))} -
 """What is left of a prediction whose world has its own origin and heading."""
 
 
+LABELS = {
+    "<space>_mpjpe": "Abs. MPJPE",
+    "<space>_pve": "Abs. PVE",
+    "ra_mpjpe": "MPJPE",
+    "ra_mpjpe_released": "MPJPE (SPIN)",
+    "ra_pve": "PVE",
+    "pa_mpjpe": "PA-MPJPE",
+    "wrist_mpjpe": "Wrist-aligned MPJPE",
+    "root_translation_error": "Root error",
+    "root_orientation_error": "Root orientation",
+    "<space>_velocity_error": "Abs. velocity",
+    "<space>_accel_error": "Abs. accel",
+    "<space>_jerk_error": "Abs. jerk",
+    "ra_velocity_error": "Velocity",
+    "ra_accel_error": "Accel",
+    "ra_jerk_error": "Jerk",
+    "ra_accel_error_released": "Accel (WHAM)",
+    "root_angular_velocity_error": "Angular velocity",
+    "root_angular_accel_error": "Angular accel",
+    "phase_lag": "Phase lag",
+    "w_mpjpe_100": "W-MPJPE100",
+    "wa_mpjpe_100": "WA-MPJPE100",
+    "rte": "RTE",
+    "root_drift": "Drift",
+    "root_drift_rate": "Drift rate",
+    "jitter": "Jitter",
+    "jitter_released": "Jitter (WHAM)",
+    "foot_slide": "Foot sliding",
+    "foot_slide_released": "Foot sliding (WHAM)",
+    "coverage": "Coverage",
+    "frame_coverage": "Frame coverage",
+    "valid_duration": "Valid duration",
+}
+
+PAPER_TABLES = (
+    PaperTable(
+        "Camera space",
+        (
+            PaperColumn("PA-MPJPE", "pa_mpjpe"),
+            PaperColumn("MPJPE", "ra_mpjpe"),
+            PaperColumn("PVE", "ra_pve"),
+            PaperColumn("Accel", "ra_accel_error_released"),
+        ),
+        when={"space": "camera"},
+    ),
+    PaperTable(
+        "World space",
+        (
+            PaperColumn("WA-MPJPE100", "wa_mpjpe_100"),
+            PaperColumn("W-MPJPE100", "w_mpjpe_100"),
+            PaperColumn("RTE", "rte"),
+            PaperColumn("Jitter", "jitter_released"),
+            PaperColumn("Foot sliding", "foot_slide_released"),
+        ),
+        when={"space": "world"},
+    ),
+)
+
+
 def catalogue(space: str, groups: tuple[str, ...] = GROUPS) -> list[Metric]:
+    return [replace(metric, label=_label(metric.name, space, groups)) for metric in _metrics(space, groups)]
+
+
+def _label(name: str, space: str, groups: tuple[str, ...]) -> str:
+    for group in (*groups, *HANDS):
+        if name.endswith(f"_{group}"):
+            return f"{_label(name.removesuffix(f'_{group}'), space, ())}, {group.replace('_', ' ')}"
+    return LABELS[name.replace(f"{space}_", "<space>_")]
+
+
+def _metrics(space: str, groups: tuple[str, ...]) -> list[Metric]:
     return [
         replace(_pooled(f"{space}_mpjpe", "mm", "Mean joint distance, unaligned."), tier="main"),
         replace(
@@ -123,5 +193,5 @@ def _by_group(space: str, groups: tuple[str, ...]) -> Iterator[Metric]:
         for name in (f"{space}_mpjpe", "ra_mpjpe", f"{space}_pve", "ra_pve"):
             absent = NO_GROUPS if name.endswith("pve") else NO_FRAMES
             yield _pooled(f"{name}_{group}", "mm", f"`{name}` over one group.", absent)
-    for hand in WRISTS:
+    for hand in HANDS:
         yield _pooled(f"wrist_mpjpe_{hand}", "mm", "That hand's joint error after subtracting its wrist.")

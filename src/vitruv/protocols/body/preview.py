@@ -8,31 +8,33 @@ from vitruv import metrics
 from vitruv.arrays import Floats, Ints
 from vitruv.geometry import fit_similarity
 from vitruv.harness.panels import MOST_FRAMES, Chart, Panel, Playback, Series, Track, thinned
-from vitruv.models.skeletons import Skeleton, skeleton_of
-from vitruv.protocols.body.clips import OWN_WORLD, Clip
-from vitruv.protocols.body.reader import Reader
+from vitruv.protocols.body.predictions import OWN_DEPTH, OWN_WORLD, Prediction
 from vitruv.protocols.body.scoring import MM
-from vitruv.protocols.body.surfaces import joints_in
-from vitruv.protocols.body.truth import Truth, read_annotations
+from vitruv.protocols.body.truth import Truth
+from vitruv.things.humans import Human
+from vitruv.things.pieces import joints_in
+from vitruv.things.skeletons import Skeleton
 
 CHARTED_FRAMES = 200
 
 
-def preview_sequence(reader: Reader, truth: Truth, gt: Clip, pred: Clip | None, scored: Ints) -> list[Panel]:
+def preview_sequence(truth: Truth, gt: Human, pred: Prediction | None, scored: Ints) -> list[Panel]:
     """Both span all the valid frames, so those that were not scored show as the true skeleton alone."""
-    valid, skeleton = np.flatnonzero(truth.valid), skeleton_of(truth.outline.joints)
+    valid, skeleton = truth.frames, truth.skeleton
     played = valid[thinned(len(valid), MOST_FRAMES)]
     frames = np.union1d(played, valid[thinned(len(valid), CHARTED_FRAMES)])
     frames = np.union1d(frames, scored[thinned(len(scored), 2)])
-    true, answered = joints_in(reader, gt, frames), np.isin(frames, scored)
+    true, answered = joints_in(gt, frames), np.isin(frames, scored)
     shown, title = np.isin(frames, played), "True skeleton"
     tracks, charts = [Track.of("Ground truth", "truth", true[shown], skeleton.bones)], []
     if pred and len(scored):
         predicted = np.full_like(true, np.nan)
-        predicted[answered] = joints_in(reader, pred, frames[answered])
-        roots, title = read_annotations(reader, gt).root_joints, "Predicted and true skeletons"
-        pelvises = [side[:, roots].mean(axis=1) for side in (predicted, true)]
-        if pred.outline.space == OWN_WORLD:
+        predicted[answered] = joints_in(pred.human, pred.timeline.rows(frames[answered]))
+        title, pelvises = "Predicted and true skeletons", [skeleton.root(side) for side in (predicted, true)]
+        if OWN_DEPTH in pred.limits:
+            errors = {"ra_mpjpe": metrics.ra_pve(predicted, true, *pelvises)}
+            predicted, title = predicted + (pelvises[1] - pelvises[0])[:, None], f"{title}, with their roots joined"
+        elif OWN_WORLD in pred.limits:
             fit = fit_similarity(predicted[answered].reshape(-1, 3), true[answered].reshape(-1, 3), with_scale=False)
             predicted, title = fit.apply(predicted.reshape(-1, 3)).reshape(true.shape), f"{title}, after one rigid fit"
             errors = {"after one rigid fit": metrics.pve(predicted, true)}
@@ -49,5 +51,5 @@ def preview_sequence(reader: Reader, truth: Truth, gt: Clip, pred: Clip | None, 
 
 def _up(skeleton: Skeleton, joints: Floats) -> Literal["y", "-y", "z"]:
     """Where the head mostly is, since few files state their world's axes."""
-    _, y, z = (joints[:, skeleton.head] - joints[:, list(skeleton.root_joints)].mean(axis=1)).mean(axis=0)
+    _, y, z = (joints[:, skeleton.head] - skeleton.root(joints)).mean(axis=0)
     return "z" if z > abs(y) else "-y" if y < 0 else "y"

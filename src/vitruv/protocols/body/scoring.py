@@ -7,18 +7,18 @@ from functools import partial
 import numpy as np
 
 from vitruv import metrics
-from vitruv.arrays import Floats, Ints
-from vitruv.geometry import rotation_from_axis_angle
-from vitruv.geometry.alignment import mean_distances
+from vitruv.arrays import Floats
+from vitruv.geometry import fit_similarity, rotation_from_axis_angle
 from vitruv.harness import Record
-from vitruv.metrics.pose import ra_distances
+from vitruv.metrics.slips import Probe, rotations_probe
 from vitruv.metrics.temporal import diverged
-from vitruv.models.skeletons import WRISTS, skeleton_of
 from vitruv.protocols.body.catalogue import DERIVATIVES, SPIN
-from vitruv.protocols.body.clips import Clip
-from vitruv.protocols.body.reader import Reader
-from vitruv.protocols.body.surfaces import Measured, joints_in, measure
-from vitruv.protocols.body.truth import AXES, Annotations, Truth, read_annotations
+from vitruv.protocols.body.measuring import Groups, Measured, distance_sums, measure
+from vitruv.protocols.body.predictions import OWN_DEPTH, OWN_WORLD, Prediction
+from vitruv.protocols.body.truth import AXES, Truth, vertex_joints
+from vitruv.things.humans import Human
+from vitruv.things.pieces import Stream, joints_in
+from vitruv.things.slips import joints_probe, pose_probes
 
 MM = 1000.0
 WINDOW = 512
@@ -27,34 +27,63 @@ RELEASED_FOOT_VERTICES = np.array([3216, 3387, 6617, 6787])
 NONE = np.empty(0, np.intp)
 
 
-def score_frames(record: Record, reader: Reader, truth: Truth, pred: Clip, gt: Clip, frames: Ints) -> Ints:
-    """Add the errors over `frames`, and return those frames less any from the first non-finite vertex on."""
-    notes = read_annotations(reader, gt)
-    predicted, true = reader.vertex_count(pred.outline), reader.vertex_count(gt.outline)
-    released = RELEASED_FOOT_VERTICES if predicted == true == SMPL_VERTICES else NONE
-    feet = NONE
-    if notes.feet and notes.feet.kind == "vertices" and true in (None, predicted):
-        feet = notes.feet.points if notes.feet.points.max() < (predicted or 0) else NONE
-    measured = measure(reader, pred, gt, frames, notes.root_joints, (np.concatenate([released, feet]), released))
+def score_sequence(prediction: Prediction, gt: Human, *, is_probed: bool) -> Record:
+    truth, pred, frames = prediction.truth, prediction.human, prediction.frames()
+    mesh, feet = None, NONE
+    if pred.vertex_count and pred.vertex_count == gt.vertex_count:
+        mesh = Groups.of(truth.skeleton, gt.vertex_count, vertex_joints(gt))
+    released = RELEASED_FOOT_VERTICES if mesh and gt.vertex_count == SMPL_VERTICES and truth.space == "world" else NONE
+    has_true_topology = mesh or not gt.vertex_count
+    if (
+        truth.feet
+        and truth.feet.kind == "vertices"
+        and has_true_topology
+        and truth.feet.points.max() < pred.vertex_count
+    ):
+        feet = truth.feet.points
+    stream = Stream(pred, prediction.timeline.rows(frames), gt, frames, with_true_vertices=bool(mesh))
+    measured = measure(stream, frames, truth.skeleton, (np.concatenate([released, feet]), released), mesh)
+    record, frames = prediction.record(stream), measured.frames
+    if not len(frames):
+        return record
 
-    if len(measured.frames):
-        sequence = _Sequence(record, truth, notes, measured)
-        sequence.add_positions()
-        sequence.add_motion()
-        sequence.add_orientation(_root_rotations(pred, measured.frames), _root_rotations(gt, measured.frames))
-        if reader.regressor and reader.regressor.pelvis:
-            of_pelvis = replace(reader, regressor=reader.regressor.pelvis)
-            roots = (joints_in(of_pelvis, clip, measured.frames)[:, 0] for clip in (pred, gt))
-            record.add_mean(SPIN.name, metrics.ra_pve(*sequence.joints, *roots), MM)
-        if truth.space == "world":
-            sequence.add_world()
-            sequence.add_feet(len(released))
-    return measured.frames
+    sequence, sides = _Sequence(record, truth, measured), ((pred, prediction.timeline.rows(frames)), (gt, frames))
+    sequence.add_positions(mesh)
+    sequence.add_motion()
+    own_turns, true_turns = (human.root_rotations(rows) for human, rows in sides)
+    if own_turns is not None and true_turns is not None:
+        sequence.add_orientation(own_turns, true_turns)
+    if pred.reader.regressor and (pelvis := pred.reader.regressor.pelvis):
+        of_pelvis = replace(pred.reader, regressor=pelvis)
+        roots = (joints_in(replace(human, reader=of_pelvis), rows)[:, 0] for human, rows in sides)
+        record.add_mean(SPIN.name, metrics.ra_pve(*sequence.joints, *roots), MM)
+    if truth.space == "world":
+        sequence.add_world()
+        sequence.add_feet(len(released))
+    if is_probed:
+        record.probes = _probes(prediction, measured, own_turns, true_turns)
+    return record
 
 
-def _root_rotations(clip: Clip, frames: Ints) -> Floats | None:
-    vectors = clip.by_frame.get("poses", clip.by_frame.get("root_orient"))
-    return None if vectors is None else rotation_from_axis_angle(vectors[clip.rows(frames), :3])
+def _probes(
+    prediction: Prediction, measured: Measured, own_turns: Floats | None, true_turns: Floats | None
+) -> tuple[Probe, ...]:
+    human, skeleton, pred, gt = prediction.human, prediction.truth.skeleton, measured.pred.joints, measured.gt.joints
+    if diverged(pred).any():
+        return ()
+    if OWN_WORLD in prediction.limits:  # its own axes are no slip
+        return (joints_probe(fit_similarity(pred, gt, with_scale=False).apply(pred), gt, skeleton, is_placed=False),)
+    rows = prediction.timeline.rows(measured.frames)
+    probes = (
+        joints_probe(pred, gt, skeleton, is_placed=OWN_DEPTH not in prediction.limits),
+        *pose_probes(human, rows, gt),
+    )
+    if human.stored_root_orient is None or true_turns is None:
+        return probes
+    vectors, others = human.stored_root_orient[rows], {}
+    if np.abs(vectors).max() > 2 * np.pi:
+        others["the angles were in degrees"] = rotation_from_axis_angle(np.radians(vectors))
+    return *probes, rotations_probe("the root's orientation", own_turns, true_turns, others=others)
 
 
 def _in_windows(metric: Callable[..., Floats], shared: int, *sides: Floats) -> Floats:
@@ -67,34 +96,25 @@ def _in_windows(metric: Callable[..., Floats], shared: int, *sides: Floats) -> F
 class _Sequence:
     record: Record
     truth: Truth
-    notes: Annotations
     measured: Measured
 
     def __post_init__(self) -> None:
-        self.skeleton = skeleton_of(self.truth.outline.joints)
         self.joints = self.measured.pred.joints, self.measured.gt.joints
-        self.roots = [side[:, self.notes.root_joints].mean(axis=1) for side in self.joints]
-        self.paths = [side[:, 0] for side in self.joints] if self.skeleton.has_pelvis else self.roots
+        self.roots = [self.truth.skeleton.root(side) for side in self.joints]
+        self.paths = [self.truth.skeleton.trajectory(side) for side in self.joints]
 
-    def add_positions(self) -> None:
-        add, (pred, gt) = self.record.add_mean, self.joints
-        by_joint = mean_distances(pred, gt).by_point, ra_distances(pred, gt, *self.roots).by_point
-        self._add_groups("mpjpe", np.array(by_joint), np.arange(pred.shape[1]))
-        if self.measured.vertex_errors is not None:
-            self._add_groups("pve", self.measured.vertex_errors, self.notes.vertex_joint)
-        for hand, wrist in WRISTS.items():
-            if fingers := self.skeleton.groups.get(hand):
-                add(
-                    f"wrist_mpjpe_{hand}",
-                    metrics.ra_pve(pred[:, fingers], gt[:, fingers], pred[:, wrist], gt[:, wrist]),
-                    MM,
-                )
+    def add_positions(self, mesh: Groups | None) -> None:
+        add, skeleton, (pred, gt) = self.record.add_mean, self.truth.skeleton, self.joints
+        groups = Groups.of(skeleton, skeleton.count, np.arange(skeleton.count))
+        self._add_groups("mpjpe", groups, distance_sums(pred, gt, self.roots, groups.members))
+        if mesh and self.measured.vertex_sums is not None:
+            self._add_groups("pve", mesh, self.measured.vertex_sums)
+        for hand, wrist in skeleton.wrists.items():
+            if fingers := skeleton.groups.get(hand):
+                errors = metrics.ra_pve(pred[:, fingers], gt[:, fingers], pred[:, wrist], gt[:, wrist])
+                add(f"wrist_mpjpe_{hand}", errors, MM)
         add("pa_mpjpe", metrics.pa_mpjpe(pred, gt), MM)
         add("root_translation_error", metrics.translation_error(*self.paths), MM)
-
-        predicted_size, true_size = (np.ptp(side[0], axis=0).max() for side in self.joints)
-        if true_size and predicted_size and not 1 / 50 < predicted_size / true_size < 50:
-            self.record.warnings.append("the body's size is over 50 times off the ground truth's. Check `units`.")
         if diverged(pred).any():
             self.record.warnings.append("it has diverged. Jitter, foot sliding and phase leave those frames out.")
 
@@ -108,12 +128,11 @@ class _Sequence:
         pred[diverged(self._in_time(self.joints[0]))] = np.nan  # which subtracting the root has hidden
         self.record.add_mean("phase_lag", metrics.phase_lag(pred, gt, self.truth.fps), 1000)
 
-    def add_orientation(self, pred: Floats | None, gt: Floats | None) -> None:
-        if pred is not None and gt is not None:
-            self.record.add_mean("root_orientation_error", metrics.rotation_error(pred, gt))
-            for order in (1, 2):
-                errors = metrics.angular_error(self._in_time(pred), self._in_time(gt), self.truth.fps, order)
-                self.record.add_mean(f"root_angular_{DERIVATIVES[order][0]}_error", errors)
+    def add_orientation(self, pred: Floats, gt: Floats) -> None:
+        self.record.add_mean("root_orientation_error", metrics.rotation_error(pred, gt))
+        for order in (1, 2):
+            errors = metrics.angular_error(self._in_time(pred), self._in_time(gt), self.truth.fps, order)
+            self.record.add_mean(f"root_angular_{DERIVATIVES[order][0]}_error", errors)
 
     def add_world(self) -> None:
         add, frames, (pred, gt) = self.record.add_mean, self.measured.frames, self.joints
@@ -129,7 +148,7 @@ class _Sequence:
 
     def add_feet(self, released: int) -> None:
         """The prediction's picked vertices are WHAM's `released` ones, then the ground truth's own foot points."""
-        add, feet, frames, pred = self.record.add_mean, self.notes.feet, self.measured.frames, self.measured.pred
+        add, feet, frames, pred = self.record.add_mean, self.truth.feet, self.measured.frames, self.measured.pred
         if released:
             add(
                 "foot_slide_released",
@@ -147,17 +166,11 @@ class _Sequence:
             error = partial(metrics.derivative_error, fps=self.truth.fps, order=order)
             self.record.add_mean(f"{prefix}_{name}_error", _in_windows(error, order, pred, gt))
 
-    def _add_groups(self, metric: str, errors: Floats, owners: Ints | None) -> None:
-        """From each point's mean error, unaligned and root-aligned, and the joint that each point belongs to."""
-        members = {"": np.ones(errors.shape[1], bool)}
-        if owners is not None:
-            members |= {
-                f"_{group}": (owners >= at.start) & (owners < at.stop) for group, at in self.skeleton.groups.items()
-            }
-        for suffix, chosen in members.items():
-            for prefix, by_point in zip((self.truth.space, "ra"), errors, strict=True) if chosen.any() else ():
-                self.record.add_mean(name := f"{prefix}_{metric}{suffix}", by_point[chosen], MM)
-                self.record.items[name] = len(self.measured.frames)
+    def _add_groups(self, metric: str, groups: Groups, sums: Floats) -> None:
+        means = sums / groups.members.sum(axis=1)
+        for index, suffix in enumerate(groups.suffixes):
+            self.record.add_mean(f"{self.truth.space}_{metric}{suffix}", means[:, 0, index], MM)
+            self.record.add_mean(f"ra_{metric}{suffix}", means[:, 1, index], MM)
 
     def _in_time(self, packed: Floats) -> Floats:
         """The scored frames at their own times, with NaN in the gaps, so that no stencil spans one."""

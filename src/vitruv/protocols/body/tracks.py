@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, finite_rows
-from vitruv.protocols.body.motions import Motion
+from vitruv.errors import BadFileError
+from vitruv.formats.numpy_files import Loaded
+from vitruv.things.parameters import Parameters
 
 REACH = 0.5
 """Metres, across the line of sight, at the person's distance."""
@@ -19,23 +23,34 @@ class Track:
     name: str
     frame_ids: Ints | None
     """None where the file has a row for every frame."""
-    in_camera: Motion
-    scored: Motion
-    """In the space that is scored."""
+    pelvises: Floats
+    """In camera space."""
+    arrays: dict[str, Array]
+    """In the plain layout and the space that is scored, each with a row for every one of its frames."""
+
+    @classmethod
+    def of(cls, name: str, frame_ids: Ints | None, in_camera: Parameters, scored: Parameters) -> Self:
+        """The arrays are copies, since a view would keep its whole file mapped."""
+        betas = np.broadcast_to(scored.betas, (len(scored.poses), scored.betas.shape[-1]))
+        arrays = {"poses": np.array(scored.poses), "trans": np.array(scored.trans), "betas": np.array(betas)}
+        return cls(name, frame_ids, in_camera.pelvises(), arrays)
 
     @property
     def frames(self) -> Ints:
-        return np.arange(len(self.scored.poses)) if self.frame_ids is None else self.frame_ids
+        return np.arange(len(self.pelvises)) if self.frame_ids is None else self.frame_ids
 
 
-def following(tracks: Sequence[Track], pelvises: Floats, person: int, valid: Bools) -> list[Track]:
+def following(
+    tracks: Sequence[Track], pelvises: Floats, person: int, valid: Bools, fixed_zoom: float | None = None
+) -> list[Track]:
     """The tracks that, in most of that person's valid frames that they have, are within reach and nearest to them.
 
     `pelvises` (people, T, 3) are the true ones, in camera space. The tracks keep their order, and one that mostly
     shares its frames with earlier ones is someone else.
     """
     sightings = [_sighting(track, pelvises.shape[1]) for track in tracks]
-    zoom = max(ZOOMS, key=lambda zoom: _closeness(sightings, pelvises, zoom))
+    zooms = [*ZOOMS, *(fixed_zoom * zoom for zoom in ZOOMS)] if fixed_zoom else ZOOMS
+    zoom = max(zooms, key=lambda zoom: _closeness(sightings, pelvises, zoom))
     own, taken = [], np.zeros_like(valid)
     for track, (frames, predicted) in zip(tracks, sightings, strict=True):
         gaps = _gaps(predicted, pelvises[:, frames], zoom)[:, valid[frames]]
@@ -48,9 +63,8 @@ def following(tracks: Sequence[Track], pelvises: Floats, person: int, valid: Boo
 
 def _sighting(track: Track, length: int) -> tuple[Ints, Floats]:
     """The frames of the video in which a track has a pelvis, and that pelvis."""
-    pelvises = track.in_camera.pelvises
-    rows = (track.frames < length) & finite_rows(pelvises)
-    return track.frames[rows], pelvises[rows]
+    rows = (track.frames < length) & finite_rows(track.pelvises)
+    return track.frames[rows], track.pelvises[rows]
 
 
 def _closeness(sightings: Sequence[tuple[Ints, Floats]], pelvises: Floats, zoom: float) -> float:
@@ -76,9 +90,25 @@ def longest_first(tracks: Sequence[Track]) -> list[Track]:
     return sorted(tracks, key=lambda track: -len(track.frames))
 
 
-def joined(tracks: Sequence[Track]) -> dict[str, Array]:
+def joined(path: Path, tracks: Sequence[Track], space: str) -> Loaded:
     """One prediction in the plain layout. Where tracks overlap, the earlier in the list gives the frame."""
-    frames, rows = np.unique(np.concatenate([track.frames for track in tracks]), return_index=True)
-    keys = "poses", "trans", "betas"
-    arrays = {key: np.concatenate([getattr(track.scored, key) for track in tracks])[rows] for key in keys}
-    return arrays if tracks[0].frame_ids is None else arrays | {"frame_ids": frames}
+    arrays, frames = tracks[0].arrays, tracks[0].frame_ids
+    if len(tracks) > 1:
+        if len({tuple(array.shape[1:] for array in track.arrays.values()) for track in tracks}) > 1:
+            raise BadFileError(path, "its tracks differ in their number of betas or vertices")
+        frames, rows = np.unique(np.concatenate([track.frames for track in tracks]), return_index=True)
+        arrays = {key: np.concatenate([track.arrays[key] for track in tracks])[rows] for key in arrays}
+    return Loaded(path, arrays | {"space": space} | ({} if frames is None else {"frame_ids": frames}))
+
+
+def named_values(path: Path, content: object, what: str = "it") -> Loaded:
+    """A pickle's dict. The keys of a dict within it become `outer.inner`."""
+    if not isinstance(content, dict):
+        raise BadFileError(path, f"{what} should hold a dict, not {type(content).__name__}")
+    inner = {
+        f"{outer}.{key}": value
+        for outer, values in content.items()
+        if isinstance(values, dict)
+        for key, value in values.items()
+    }
+    return Loaded(path, content | inner)

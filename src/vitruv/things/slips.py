@@ -1,0 +1,47 @@
+"""The usual slips, tried on a predicted human."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vitruv.arrays import Floats, Ints, lengths
+from vitruv.metrics.slips import FRAMES, Probe, points_probe
+from vitruv.things.humans import Human
+from vitruv.things.pieces import joints_in
+from vitruv.things.skeletons import Skeleton, skeletons_with
+
+
+def joints_probe(pred: Floats, gt: Floats, skeleton: Skeleton, *, is_placed: bool = True) -> Probe:
+    """For joints (T, J, 3) in metres. A slip that a large shift hides shows in the centred ones.
+
+    Only those are tried unless the prediction `is_placed` in the ground truth's space.
+    """
+    orders = {}
+    if skeleton.kind == "body" and skeleton.joints:
+        orders["left and right were swapped"] = skeleton.mirror
+    for other in skeletons_with(skeleton.count):
+        if other.name != skeleton.name and (order := skeleton.order_in(other)) is not None:
+            orders[f"the joints were in the order of `{other.name}`"] = order
+    probes = [
+        points_probe("the joints", pred, gt, centred=centred, orders=orders)
+        for centred in ((False, True) if is_placed else (True,))
+    ]
+    return next((probe for probe in probes if min(probe.slips.values(), default=np.inf) <= probe.error / 2), probes[0])
+
+
+def pose_probes(human: Human, rows: Ints, gt: Floats) -> tuple[Probe, ...]:
+    """For parameters: the centred joints of a few of the `rows`, posed again under each slip. `gt` has all of them."""
+    if not (given := human.parameters) or human.stored_joints is not None:
+        return ()
+    few = np.unique(np.linspace(0, len(rows) - 1, FRAMES).astype(np.intp))
+    poses = given.poses[rows[few]]
+    tried = {"": poses, "the rotations were transposed": poses.swapaxes(-1, -2) if poses.ndim == 4 else -poses}
+    if poses.ndim < 4 and np.abs(poses).max() > 2 * np.pi:
+        tried["the angles were in degrees"] = np.radians(poses)
+    few_rows = given.rows(rows[few])
+    errors = {}
+    for words, own in tried.items():
+        supposed = replace(human, frames=len(few), supposed=replace(few_rows, poses=own))
+        gaps = joints_in(supposed, np.arange(len(few))) - gt[few]
+        errors[words] = 1000 * float(lengths(gaps - gaps.mean(axis=1, keepdims=True)).mean())
+    return (Probe("the pose", "mm", errors.pop(""), errors),)
