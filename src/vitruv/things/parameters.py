@@ -145,7 +145,7 @@ def _rotations_in(archive: Archive, key: str, counts: Collection[int]) -> tuple[
                 f"`{key}` is in 6D, which can be read in three ways. Add `rotation_format`: "
                 '"6d-rows" (PyTorch3D), "6d-columns" (HMR2) or "6d-interleaved" (SPIN)',
             )
-    wanted = " or ".join(map(str, counts))
+    wanted = " or ".join(", ".join(map(str, counts)).rsplit(", ", 1))
     problem = f"`{key}` has shape {shape}, not that of {wanted} joints a frame in axis-angle, matrices or 6D"
     raise BadFileError(archive.path, probably(problem, poses_hint(shape) if key == "poses" else None))
 
