@@ -9,7 +9,7 @@ from typing import Any
 from vitruv.errors import SetupError, quoted, suggestion
 from vitruv.formats.destinations import user_path
 from vitruv.harness.comparing import comparison
-from vitruv.harness.comparing.disclosure import read_reported
+from vitruv.harness.comparing.reported import read_reported
 from vitruv.harness.contract.registry import AnyProtocol, find_protocol
 from vitruv.harness.running import saving, scoring
 from vitruv.harness.running.plan import parse_options
@@ -66,25 +66,30 @@ class Comparison(comparison.Comparison):
         return as_html(self, chosen_metrics(self.runs, self.reported))
 
 
-def score(protocol: str | type[AnyProtocol], *, out: PathLike | None = None, **options: Any) -> Run:
+def score(
+    protocol: str | type[AnyProtocol], *, out: PathLike | None = None, replace: bool = False, **options: Any
+) -> Run:
     """Score predictions against ground truth, as `vitruv score` does.
 
     `options` are the protocol's flags as keywords: `gt`, `pred` (a list for several seeds), `name`, `method_info`,
     `study`, `manifest`, `jobs` and its own. With `out`, the run is saved there, and a second call resumes it.
+    A finished run of another name, `pred` or signature gives way only with `replace`.
     A fault in the set-up raises `SetupError`; a bad prediction is a failed case. Warnings go to the logger `vitruv`.
     After an outage the run is returned with some metrics unavailable, and `run.incomplete` says why.
     """
     kind = find_protocol(protocol)
     folder = None if out is None else user_path(out)
-    scored = scoring.score(kind, parse_options(kind, options), folder, show_progress)
+    scored = scoring.score(kind, parse_options(kind, options), folder, show_progress, replace=replace)
     _log(scored.warnings + scored.incomplete)
     return _shown(scored)
 
 
-def check(protocol: str | type[AnyProtocol], *, out: PathLike | None = None, **options: Any) -> scoring.Check:
+def check(
+    protocol: str | type[AnyProtocol], *, out: PathLike | None = None, replace: bool = False, **options: Any
+) -> scoring.Check:
     """Every problem with the inputs at once, and the status that each trial would get. Nothing is written."""
     kind = find_protocol(protocol)
-    return scoring.check(kind, options, str, show_progress, None if out is None else user_path(out))
+    return scoring.check(kind, options, str, show_progress, None if out is None else user_path(out), replace=replace)
 
 
 def prepare(protocol: str | type[AnyProtocol], **options: Any) -> None:

@@ -150,7 +150,7 @@ def test_a_fault_in_a_preview_costs_no_figure(tmp_path):
 
     folder = write_heights(tmp_path / "data", {"a_1": 1.5})
     run = vitruv.score(Broken, gt=folder, pred=folder, out=tmp_path / "run")
-    assert (run.metrics["height_error"].value, "oops" in vitruv.load(run.path).warnings[0]) == (0, True)
+    assert (run.metrics["height_error"].value, "oops" in vitruv.load(run.path).warnings[-1]) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,20 @@ import pytest
 from scipy import stats as scipy_stats
 
 import vitruv
-from vitruv.harness import CROSSED, POOLED, Average, Case, FromMeans, Metric, PerRun, Protocol, Record, Trial
+from vitruv.harness import (
+    CROSSED,
+    POOLED,
+    Average,
+    Case,
+    Found,
+    FromMeans,
+    Layout,
+    Metric,
+    PerRun,
+    Protocol,
+    Reading,
+    Record,
+)
 from vitruv.harness.contract.registry import find_protocol, protocol_names
 from vitruv.harness.contract.trials import Status
 from vitruv.harness.running.examples import example_options, write_example
@@ -38,7 +51,7 @@ def test_a_paired_test_flips_clusters_on_the_cases_that_both_scored(bench, reduc
     test = found(vitruv.compare([bench.run("a", first), bench.run("b", second)]), "error")
 
     assert test.difference == pytest.approx(weighted.sum())
-    assert test.p == pytest.approx(exact_sign_flip(np.bincount(bench.clusters[both], weighted)))
+    assert test.p_shared == pytest.approx(exact_sign_flip(np.bincount(bench.clusters[both], weighted)))
     assert test.low + test.high == pytest.approx(2 * test.difference)
     assert (test.cases, test.only_baseline, test.only_method) == (both.sum(), 22 - both.sum(), 21 - both.sum())
     assert test.coverage_difference == pytest.approx(-1 / 24)
@@ -112,10 +125,19 @@ def test_stopping_early_is_said_beside_the_gain_that_it_brings(tmp_path):
     assert "with the primary full_horizon_success apart" in comparison.methods()
 
 
+class Rows(Layout):
+    def find(self, protocol, place, seed, cases):
+        return [Found(case.id, data=row) for case, row in zip(cases, np.load(place), strict=True)]
+
+    def read(self, protocol, trial):
+        return Reading(trial.data)
+
+
 class Given(Protocol):
     """Each --pred is a file of one number and one count for each of 12 cases."""
 
     name, version, title, layout = "given", 1, "", ""
+    layouts = (Rows(),)
     catalogue = (
         Metric("pooled", "", "", POOLED, source="x"),
         Metric("rms", "", "", Average(by_items=True, root=True), source="x"),
@@ -126,10 +148,6 @@ class Given(Protocol):
 
     def schedule(self):
         return [Case(f"{i:02d}", None, cluster=f"p{i // 2}", group=f"i{i % 4}") for i in range(12)]
-
-    def locate(self, cases):
-        rows = {seed: np.load(path) for seed, path in self.seeds.items()}
-        return [Trial(case, seed, data=rows[seed][int(case.id)]) for seed in rows for case in cases]
 
     def score(self, trial):
         if np.isnan(trial.data[0]):
@@ -162,11 +180,10 @@ def test_the_jackknife_of_a_linear_formula_is_the_paired_t_test_of_clusters(give
     assert [test.p, test.low, test.high] == pytest.approx([expected.pvalue, *expected.confidence_interval()])
 
 
-def test_a_figure_of_whole_runs_takes_welchs_test(given):
-    first, second = given[0][:, :, 0, 0]
-    expected, test = scipy_stats.ttest_ind(second, first, equal_var=False), found(given[1], "whole")
-    assert [test.p, test.low, test.high] == pytest.approx([expected.pvalue, *expected.confidence_interval()])
-    assert "generator noise" in test.test
+def test_a_figure_of_whole_seeds_with_no_influences_gets_no_interval_and_no_verdict(given):
+    test = found(given[1], "whole")
+    assert test.difference == pytest.approx(np.diff(given[0][:, :, 0, 0].mean(axis=1))[0])
+    assert test.p is test.low is test.verdict is given[1].metrics["whole"].interval is None
 
 
 def test_a_figure_of_whole_runs_is_not_bold_if_its_run_left_out_more(tmp_path):

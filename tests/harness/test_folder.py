@@ -12,7 +12,8 @@ from numpy.testing import assert_array_equal
 
 import vitruv
 from vitruv.harness import OF_METHOD, Options
-from vitruv.harness.storing.folder import writing_run
+from vitruv.harness.storing.destination import Origin
+from vitruv.harness.storing.writing import writing_run
 
 
 def test_a_run_stands_alone(data, tmp_path):
@@ -35,7 +36,7 @@ def test_the_summary_is_strict_json_and_the_csv_has_a_row_per_trial(data, tmp_pa
     summary = json.loads((out / "summary.json").read_text("utf-8"), parse_constant=pytest.fail)
     rows = list(csv.DictReader((out / "cases.csv").read_text("utf-8").splitlines()))
 
-    assert (summary["format"], summary["protocol"], summary["name"]) == (1, "heights", "ours")
+    assert (summary["format"], summary["protocol"], summary["name"]) == (2, "heights", "ours")
     error = summary["metrics"]["height_error"]
     assert (error["unit"], error["direction"], error["tier"], error["n"]) == ("cm", "lower", "main", 3)
     assert {"low", "high", "method", "clusters"} <= error["interval"].keys()
@@ -62,7 +63,7 @@ def test_resume_rescores_what_changed_even_with_the_same_size_and_time(data, tmp
     os.utime(data[side] / "bo_1.npz", ns=(before.st_atime_ns, before.st_mtime_ns))
     scored.clear()
 
-    run = vitruv.score(kind, **data, out=tmp_path / "run")
+    run = vitruv.score(kind, **data, out=tmp_path / "run", replace=side == "gt")
 
     assert (scored, run.reused) == (["bo_1"], 3)
     assert run.metrics["height_error"].value == pytest.approx(5)
@@ -100,7 +101,7 @@ def test_an_interrupted_run_keeps_its_work_and_never_passes_for_a_finished_one(d
     out = tmp_path / "run"
     vitruv.score(Heights, gt=data["gt"], pred=data["gt"], out=out)
     with pytest.raises(KeyboardInterrupt):
-        vitruv.score(Interrupted, **data, out=out, jobs=1)
+        vitruv.score(Interrupted, **data, out=out, jobs=1, replace=True)
     with pytest.raises(vitruv.SetupError, match="not finished"):
         vitruv.load(out)
 
@@ -145,12 +146,13 @@ def test_a_run_of_another_protocol_is_left_alone(data, tmp_path):
 
 
 def test_a_second_writer_is_refused(data, tmp_path):
-    with writing_run(tmp_path / "run", "heights"), pytest.raises(vitruv.SetupError, match="Another process"):
+    origin = Origin("heights", "first", True, "heights|v:1", {"pred": []})
+    with writing_run(tmp_path / "run", origin), pytest.raises(vitruv.SetupError, match="Another process"):
         vitruv.score(Heights, **data, out=tmp_path / "run")
 
 
 @pytest.mark.parametrize(
-    ("summary", "message"), [('{"format": 2}', "Upgrade"), ('{"format": 1}', "Score again"), ("[", "not valid JSON")]
+    ("summary", "message"), [('{"format": 3}', "Upgrade"), ('{"format": 1}', "Score again"), ("[", "not valid JSON")]
 )
 def test_a_summary_that_cannot_be_read_says_why(data, tmp_path, summary, message):
     out = vitruv.score(Heights, **data, out=tmp_path / "run").path

@@ -88,7 +88,7 @@ def test_a_set_level_metric_is_reduced_over_runs_and_survives_a_resume(data, tmp
 
     estimate = resumed.metrics["spread"]
     assert (estimate.runs, estimate.value) == (pytest.approx([0.31, 0.41]), pytest.approx(0.36))
-    assert estimate.interval.high == pytest.approx(0.36 + 1.96 * 0.05 / np.sqrt(2))
+    assert (estimate.run_ci95, estimate.interval) == (pytest.approx(1.96 * 0.05 / np.sqrt(2)), None)
     assert (resumed, resumed.reused) == (first, 6)
 
 

@@ -19,6 +19,7 @@ from vitruv.report.progress import show_progress
 from vitruv.report.views import run_text, trial_account
 
 ProtocolName = Annotated[str, Parameter(help="One of those that `vitruv list` shows.")]
+Replace = Annotated[bool, Parameter(help="Let --out replace the finished run of another method.", show_default=False)]
 
 
 def list_protocols() -> None:
@@ -65,10 +66,11 @@ def check(
     /,
     *,
     out: Annotated[str | None, Parameter(metavar="RUN", help="Check this too. Nothing is written there.")] = None,
+    replace: Replace = False,
     **options: object,
 ) -> None:
     kind, folder = find_protocol(protocol), None if out is None else user_path(out)
-    found = scoring.check(kind, options, flag, show_progress, folder)
+    found = scoring.check(kind, options, flag, show_progress, folder, replace=replace)
     warn(found.warnings)
     if found.trials:
         print("\n".join(trial_account(found.trials, kind.about.case_noun, most=None, verb="would fail")))
@@ -84,12 +86,13 @@ def score(
     /,
     *,
     out: Annotated[str | None, Parameter(metavar="RUN", help="Save the run here. Scoring again resumes it.")] = None,
+    replace: Replace = False,
     all: Annotated[bool, Parameter(help="Show every metric, group and failed case.", show_default=False)] = False,
     **options: object,
 ) -> None:
     kind, folder = find_protocol(protocol), None if out is None else user_path(out)
     try:
-        run = scoring.score(kind, parse_options(kind, options, flag), folder, show_progress)
+        run = scoring.score(kind, parse_options(kind, options, flag), folder, show_progress, replace=replace)
     except SetupError as error:
         raise SetupError(*shortened(error.problems)) from None
     warn(run.warnings)

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from vitruv.cli.output import say
 from vitruv.formats.destinations import user_path
 from vitruv.harness.comparing import comparison
-from vitruv.harness.comparing.disclosure import Reported, read_reported
+from vitruv.harness.comparing.reported import Reported, read_reported
 from vitruv.harness.storing.folder import load_run
 from vitruv.harness.storing.run import Run
 from vitruv.report.grids import one_line

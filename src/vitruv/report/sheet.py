@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from string import ascii_lowercase
 
 from vitruv.errors import SetupError, counted, quoted, suggestion
-from vitruv.harness.comparing.comparison import Comparison, Difference
-from vitruv.harness.comparing.disclosure import Reported
+from vitruv.harness.comparing.comparison import Comparison
+from vitruv.harness.comparing.differences import Difference
 from vitruv.harness.comparing.pairing import SIGN_FLIP
+from vitruv.harness.comparing.reported import Reported
 from vitruv.harness.contract.metric import RELEASED
 from vitruv.harness.storing.run import Estimate, Run
 from vitruv.report.figures import DASH, caveats, denominator, is_headline, number, sentence, span

@@ -9,7 +9,8 @@ from dataclasses import asdict, fields
 from html import escape
 from typing import Any, Literal
 
-from vitruv.harness.comparing.comparison import Comparison, Difference
+from vitruv.harness.comparing.comparison import Comparison
+from vitruv.harness.comparing.differences import Difference
 from vitruv.harness.storing.cases_csv import spreadsheet_text
 from vitruv.harness.storing.run import FORMAT, Estimate
 from vitruv.report.figures import ARROWS, DASH
@@ -162,7 +163,7 @@ def as_csv(comparison: Comparison, metrics: Sequence[str]) -> str:
         for paper in comparison.reported:
             if name in paper.metrics:
                 line = declared | {"method": paper.name, "source": "reported", "value": paper.metrics[name]}
-                write(paper.model_dump() | line)
+                write(vars(paper) | line)
     return stream.getvalue().removesuffix("\n")
 
 
@@ -189,7 +190,7 @@ def as_json(comparison: Comparison, metrics: Sequence[str]) -> str:
         "runs": runs,
         "best": {metric: [comparison.names[row] for row in comparison.best(metric)] for metric in metrics},
         "tests": [asdict(test) for test in comparison.tests if test.metric in metrics],
-        "reported": [row.model_dump() for row in comparison.reported],
+        "reported": [{"name": row.name, "metrics": row.metrics} for row in comparison.reported],
     }
     return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from vitruv.arrays import ArrayLike, Floats, Ints, as_floats
+from vitruv.arrays import Array, ArrayLike, Floats, Ints, as_floats
 
 
 def codes(labels: ArrayLike) -> Ints:
@@ -70,6 +70,10 @@ class Sample:
     effective_cases: float
     magnitude: float
     """The largest absolute case value, which sets what counts as rounding noise."""
+    labels: Array | None = None
+    """Each cluster's name, for a warning about it."""
+    root: bool = False
+    """Whether the values are squares, so that such a warning speaks of the mean's root."""
 
     @classmethod
     def of(
@@ -85,11 +89,11 @@ class Sample:
         if y.ndim != 1 or not len(y) or not np.isfinite(y).all():
             raise ValueError("expected one finite value per case, and at least one case")
         w = case_weights(np.ones(len(y)) if items is None else items, groups)
-        cluster = np.arange(len(y)) if clusters is None else codes(clusters)
+        labels, cluster = np.unique(np.arange(len(y)) if clusters is None else clusters, return_inverse=True)
         # Weights sum to 1 only within rounding; the clip keeps a mean of equal values, such as 100%, exact.
         estimate = float(np.clip(np.sum(w * y), y.min(), y.max()))
         sums, weights = as_floats(np.bincount(cluster, w * y)), as_floats(np.bincount(cluster, w))
-        return cls(sums, weights, estimate, float(1 / np.sum(w * w)), float(np.abs(y).max()))
+        return cls(sums, weights, estimate, float(1 / np.sum(w * w)), float(np.abs(y).max()), labels)
 
     @property
     def clusters(self) -> int:
@@ -120,6 +124,29 @@ class Sample:
     @property
     def jackknife_error(self) -> float:
         return jackknife_error(self.estimate, self.leave_one_out)
+
+    @property
+    def dominant(self) -> int | None:
+        """The position of the cluster that holds over half of the variance, if one does."""
+        sizes = np.abs(self.residuals)
+        largest = int(sizes.argmax())
+        # Each of two clusters holds exactly half, give or take rounding.
+        return largest if sizes[largest] > math.sqrt(0.5 + 1e-9) * _length(sizes) else None
+
+
+def influence_error(influences: ArrayLike, clusters: ArrayLike) -> tuple[float, Sample] | None:
+    """The standard error of a figure of a whole set, from each case's influence on it, and the design under it."""
+    values = as_floats(influences)
+    has_part = values != 0
+    if not has_part.any() or not np.isfinite(values).all():
+        return None
+    cluster = codes(np.asarray(clusters)[has_part])
+    design = Sample.of(np.zeros(len(cluster)), cluster)
+    if design.clusters < 2:
+        return None
+    sums = as_floats(np.bincount(cluster, values[has_part]))
+    error = math.sqrt(design.clusters / (design.clusters - 1)) * _length(sums)
+    return (error, design) if error else None
 
 
 def jackknife_error(estimate: float, leave_one_out: ArrayLike) -> float:

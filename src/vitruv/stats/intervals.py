@@ -9,15 +9,23 @@ from typing import Self
 import numpy as np
 
 from vitruv.arrays import ArrayLike, Floats, as_floats
-from vitruv.stats.clusters import Crossed, Sample, jackknife_error
+from vitruv.stats.clusters import Crossed, Sample, influence_error, jackknife_error
 
 LEVEL = 0.95
 RESAMPLES = 9_999
 SEED = 0
 FEW_CLUSTERS = 10
+FEWEST_UNCAPPED, CAP = 8, 1.5
+"""On fewer clusters the bootstrap's critical value explodes, so it is at most this many times Student's."""
 DRAWS_AT_ONCE = 1 << 15  # what stays in a core's own cache
 COUNTS_AT_ONCE = 1 << 20  # 8 MiB: enough rows for a matrix product to run at full speed
 SAMPLES_AT_ONCE = 64  # each takes about 0.8 MB of sums
+BOOTSTRAP = "studentised cluster bootstrap"
+WILSON = "Wilson at the effective size"
+CROSSED_WILSON = "Wilson over crossed clusters"
+CROSSED_T = "Student's t over crossed clusters"
+JACKKNIFE = "cluster jackknife t"
+INFLUENCE = "Student's t over the clusters' influences"
 RUN_TO_RUN = "run to run (generator noise only)"
 ROUNDING = 1e-13
 
@@ -31,6 +39,8 @@ class Interval:
     effective_clusters: float
     approximate: bool = False
     warning: str | None = None
+    dominant: str | None = None
+    """The cluster that holds over half of the variance. No interval for such a mean can be trusted."""
 
     def clipped(self, low: float, high: float) -> Self:
         return replace(self, low=min(max(self.low, low), high), high=max(min(self.high, high), low))
@@ -98,12 +108,28 @@ def _studentised(samples: Sequence[Sample], counts: Iterable[Floats]) -> list[In
     pivots = np.divide(np.abs(shift), error, out=np.full_like(shift, np.inf), where=error > 1e-6)
     rank = min(math.ceil(LEVEL * (pivots.shape[1] + 1)), pivots.shape[1]) - 1
     critical = np.partition(pivots, rank, axis=1)[:, rank]
-    return [
-        _around(sample.estimate, float(q) * sample.standard_error, "studentised cluster bootstrap", sample)
-        if np.isfinite(q)
-        else _jackknife(sample.estimate, sample.jackknife_error, sample)
-        for sample, q in zip(samples, critical, strict=True)
-    ]
+    return [_naming_dominant(_bootstrap(sample, float(q)), sample) for sample, q in zip(samples, critical, strict=True)]
+
+
+def _bootstrap(sample: Sample, critical: float) -> Interval:
+    if math.isinf(critical):
+        return _jackknife(sample.estimate, sample.jackknife_error, sample)
+    if sample.clusters < FEWEST_UNCAPPED:
+        critical = min(critical, CAP * student_quantile(sample.degrees_of_freedom))
+    return _around(sample.estimate, critical * sample.standard_error, BOOTSTRAP, sample)
+
+
+def _naming_dominant(interval: Interval, sample: Sample) -> Interval:
+    position = sample.dominant
+    if sample.labels is None or position is None:
+        return interval
+    name, mean, without = sample.labels[position], sample.estimate, float(sample.leave_one_out[position])
+    if sample.root:
+        mean, without = math.sqrt(max(mean, 0)), math.sqrt(max(without, 0))
+    by = f"{abs(without / mean - 1):.0%}" if abs(mean) > ROUNDING * abs(without) else f"{abs(without):.3g}"
+    who = name if isinstance(name, str) else f"cluster {name}"
+    warnings = [interval.warning, f"{who} alone moves this mean by {by}"]
+    return replace(interval, warning="; ".join(filter(None, warnings)), dominant=str(name))
 
 
 def rate_interval(sample: Sample) -> Interval | None:
@@ -113,7 +139,7 @@ def rate_interval(sample: Sample) -> Interval | None:
     p, variance = sample.estimate, sample.jackknife_error**2
     size = min(sample.effective_cases, p * (1 - p) / variance) if variance > 1e-20 else sample.effective_clusters
     low, high = _wilson(p, size, sample.degrees_of_freedom)
-    return _interval(low, high, "Wilson at the effective size", sample.clusters, sample.effective_clusters)
+    return _interval(low, high, WILSON, sample.clusters, sample.effective_clusters)
 
 
 def crossed_rate_interval(values: ArrayLike, participants: ArrayLike, items: ArrayLike) -> Interval | None:
@@ -124,7 +150,27 @@ def crossed_rate_interval(values: ArrayLike, participants: ArrayLike, items: Arr
     p, variance = crossed.estimate, crossed.variance
     size = min(len(values), p * (1 - p) / variance) if variance > 1e-20 else crossed.clusters
     low, high = _wilson(p, size, crossed.clusters - 1)
-    return _interval(low, high, "Wilson over crossed clusters", crossed.clusters, crossed.clusters)
+    return _interval(low, high, CROSSED_WILSON, crossed.clusters, crossed.clusters)
+
+
+def crossed_interval(values: ArrayLike, participants: ArrayLike, items: ArrayLike) -> Interval | None:
+    """Student's interval for a mean over crossed clusters that is no rate, such as a difference of two."""
+    crossed = Crossed.of(values, participants, items)
+    if crossed.clusters < 2 or crossed.variance <= 1e-20:
+        return None
+    half = student_quantile(crossed.clusters - 1) * math.sqrt(crossed.variance)
+    return _interval(crossed.estimate - half, crossed.estimate + half, CROSSED_T, crossed.clusters, crossed.clusters)
+
+
+def influence_interval(estimate: float, influences: ArrayLike, clusters: ArrayLike) -> Interval | None:
+    """For a figure of a whole set, such as FID, or a difference of two, from each case's influence on it.
+
+    Resampling the cases would bias such a figure. A case whose influence is 0 has no part in it.
+    """
+    if (found := influence_error(influences, clusters)) is None:
+        return None
+    error, design = found
+    return _around(estimate, student_quantile(design.degrees_of_freedom) * error, INFLUENCE, design)
 
 
 def jackknife_interval(estimate: float, leave_one_out: ArrayLike, design: Sample) -> Interval | None:
@@ -141,7 +187,10 @@ def usable_jackknife_error(estimate: float, leave_one_out: ArrayLike, design: Sa
 
 
 def run_interval(values: ArrayLike) -> Interval | None:
-    """The published "±" of generative metrics: 1.96 population deviations of the runs over the root of their number."""
+    """The published "±" of generative metrics: 1.96 population deviations of the seeds over the root of their number.
+
+    It is no 95% interval: it sees no other test cases, and covers even the mean over seeds only 61% of the time at two.
+    """
     runs = as_floats(values)
     if len(runs) < 2:
         return None
@@ -151,7 +200,7 @@ def run_interval(values: ArrayLike) -> Interval | None:
 
 def _jackknife(estimate: float, error: float, design: Sample) -> Interval:
     half = student_quantile(design.degrees_of_freedom) * error
-    return replace(_around(estimate, half, "cluster jackknife t", design), approximate=True)
+    return replace(_around(estimate, half, JACKKNIFE, design), approximate=True)
 
 
 def _wilson(p: float, size: float, degrees_of_freedom: float) -> tuple[float, float]:

@@ -2,92 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from vitruv.arrays import ArrayLike, Floats, as_floats
-from vitruv.stats.clusters import Crossed, Sample
-from vitruv.stats.intervals import (
-    RESAMPLES,
-    ROUNDING,
-    SEED,
-    Interval,
-    bootstrap_interval,
-    student_quantile,
-    usable_jackknife_error,
-)
+from vitruv.stats.clusters import Crossed, Sample, influence_error
+from vitruv.stats.intervals import RESAMPLES, ROUNDING, SEED, usable_jackknife_error
 
 ALPHA = 0.05
 MOST_CLUSTERS_ENUMERATED = 16
-FEWEST_CLUSTERS_RESOLVED = 6
 SIGNS_AT_ONCE = 1 << 17
-TOO_FEW = f"with fewer than {FEWEST_CLUSTERS_RESOLVED} clusters no p-value can reach {ALPHA}"
-NOTHING_SHARED = "no case has a value in both"
 
 Direction = Literal["lower", "higher"]
-
-
-@dataclass(frozen=True)
-class Paired:
-    """A method minus a baseline, on the cases where both have a value."""
-
-    difference: float | None
-    interval: Interval | None
-    p: float | None
-    cases: int
-    only_baseline: int
-    only_method: int
-    coverage_difference: float
-    """The share of cases that the method scored minus the baseline's: failing on hard cases is not a gain."""
-    warning: str | None
-
-
-def paired_difference(
-    baseline: ArrayLike,
-    method: ArrayLike,
-    clusters: ArrayLike,
-    *,
-    groups: ArrayLike | None = None,
-    items: tuple[ArrayLike, ArrayLike] | None = None,
-) -> Paired:
-    """Compare two methods' case values, NaN where one has none. `items` are both methods' counts, if pooled.
-
-    >>> paired_difference([1, 2, 3], [2, 4, np.nan], ["a", "b", "c"]).difference
-    1.5
-    """
-    first, second = as_floats(baseline), as_floats(method)
-    has_first, has_second = ~np.isnan(first), ~np.isnan(second)
-    both = has_first & has_second
-    only_first, only_second = int(np.sum(has_first & ~both)), int(np.sum(has_second & ~both))
-    counts = int(both.sum()), only_first, only_second, (only_second - only_first) / max(len(first), 1)
-    if (gaps := paired_gaps(first, second, clusters, groups=groups, items=items)) is None:
-        return Paired(None, None, None, *counts, NOTHING_SHARED)
-    warning = TOO_FEW if gaps.clusters < FEWEST_CLUSTERS_RESOLVED else None
-    return Paired(gaps.estimate, bootstrap_interval(gaps), sign_flip_test(gaps), *counts, warning)
-
-
-def paired_gaps(
-    baseline: Floats,
-    method: Floats,
-    clusters: ArrayLike,
-    *,
-    groups: ArrayLike | None = None,
-    items: tuple[ArrayLike, ArrayLike] | None = None,
-) -> Sample | None:
-    """The differences that `paired_difference` tests, if any case has both values."""
-    gaps = method - baseline
-    if not (both := ~np.isnan(gaps)).any():
-        return None
-    # The sign flip knows no scale: it would call a steady difference in the last digit significant.
-    gaps[np.abs(gaps) < ROUNDING * np.abs(baseline)] = 0
-    return Sample.of(
-        gaps[both],
-        np.asarray(clusters)[both],
-        groups=None if groups is None else np.asarray(groups)[both],
-        items=None if items is None else np.minimum(*items)[both],
-    )
+Verdict = Literal["better", "worse", "not resolved"]
 
 
 def sign_flip_test(differences: Sample) -> float:
@@ -127,49 +55,30 @@ def _kept_signs(clusters: int) -> Iterator[Floats]:
         yield as_floats(np.unpackbits(words.view(np.uint8), axis=1, count=clusters))
 
 
-@dataclass(frozen=True)
-class Student:
-    """An estimate whose ratio to its standard error is taken to follow Student's distribution."""
-
-    estimate: float
-    error: float
-    degrees_of_freedom: float
-
-    @property
-    def p(self) -> float:
-        from scipy.special import stdtr
-
-        return float(2 * stdtr(self.degrees_of_freedom, -abs(self.estimate) / self.error))
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        half = student_quantile(self.degrees_of_freedom) * self.error
-        return self.estimate - half, self.estimate + half
-
-
-def crossed_student(values: ArrayLike, participants: ArrayLike, items: ArrayLike, null: float = 0) -> Student | None:
+def crossed_test(values: ArrayLike, participants: ArrayLike, items: ArrayLike, null: float) -> float | None:
+    """Two-sided p-value of a mean over crossed clusters against `null`."""
     crossed = Crossed.of(values, participants, items)
     if crossed.clusters < 2 or crossed.variance <= 1e-20:
         return None
-    return Student(crossed.estimate - null, math.sqrt(crossed.variance), crossed.clusters - 1)
-
-
-def crossed_test(values: ArrayLike, participants: ArrayLike, items: ArrayLike, null: float) -> float | None:
-    """Two-sided p-value of a mean over crossed clusters against `null`."""
-    return _p(crossed_student(values, participants, items, null))
-
-
-def jackknife_student(difference: float, leave_one_out: ArrayLike, design: Sample) -> Student | None:
-    error = usable_jackknife_error(difference, leave_one_out, design)
-    return Student(difference, error, design.degrees_of_freedom) if error else None
+    return _student_p((crossed.estimate - null) / math.sqrt(crossed.variance), crossed.clusters - 1)
 
 
 def jackknife_test(difference: float, leave_one_out: ArrayLike, design: Sample) -> float | None:
     """Approximate two-sided p-value of a difference that is not a mean, from its value without each cluster."""
-    return _p(jackknife_student(difference, leave_one_out, design))
+    error = usable_jackknife_error(difference, leave_one_out, design)
+    return _student_p(difference / error, design.degrees_of_freedom) if error else None
 
 
-def welch_student(baseline_runs: ArrayLike, method_runs: ArrayLike) -> Student | None:
+def influence_test(difference: float, influences: ArrayLike, clusters: ArrayLike) -> float | None:
+    """Two-sided p-value of a difference of two figures of a whole set, from the gap in each case's influence."""
+    if (found := influence_error(influences, clusters)) is None:
+        return None
+    error, design = found
+    return _student_p(difference / error, design.degrees_of_freedom)
+
+
+def welch_test(baseline_runs: ArrayLike, method_runs: ArrayLike) -> float | None:
+    """Welch's two-sided p-value over seeds. It sees generator noise alone, so no verdict rests on it."""
     sides = as_floats(baseline_runs), as_floats(method_runs)
     if min(map(len, sides)) < 2:
         return None
@@ -178,16 +87,13 @@ def welch_student(baseline_runs: ArrayLike, method_runs: ArrayLike) -> Student |
     if math.sqrt(sum(variances)) <= ROUNDING:
         return None
     freedom = sum(variances) ** 2 / sum(v * v / (len(runs) - 1) for v, runs in zip(variances, sides, strict=True))
-    return Student(float(sides[1].mean() - sides[0].mean()), largest * math.sqrt(sum(variances)), freedom)
+    return _student_p(float(sides[1].mean() - sides[0].mean()) / largest / math.sqrt(sum(variances)), freedom)
 
 
-def welch_test(baseline_runs: ArrayLike, method_runs: ArrayLike) -> float | None:
-    """Welch's two-sided p-value over runs. It covers generator noise alone, and needs two runs a side."""
-    return _p(welch_student(baseline_runs, method_runs))
+def _student_p(t: float, degrees_of_freedom: float) -> float:
+    from scipy.special import stdtr
 
-
-def _p(student: Student | None) -> float | None:
-    return None if student is None else student.p
+    return float(2 * stdtr(degrees_of_freedom, -abs(t)))
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -203,9 +109,7 @@ def holm(p_values: ArrayLike) -> Floats:
     return adjusted
 
 
-def verdict(
-    difference: float, p_adjusted: float | None, direction: Direction | None
-) -> Literal["better", "worse", "not resolved"] | None:
+def verdict(difference: float, p_adjusted: float | None, direction: Direction | None) -> Verdict | None:
     """What a test allows one to say. It is never "equal", and a metric with no direction has no verdict."""
     if direction is None:
         return None

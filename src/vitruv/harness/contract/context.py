@@ -49,6 +49,8 @@ class Context:
     """Unwound when the run ends, however it ends."""
     in_memory: bool = False
     """Whether the predictions come through `vitruv.Evaluator`. `options.pred` is then empty."""
+    has_other_clusters: bool = False
+    """Whether `--manifest` has put clusters of its own in place of the protocol's."""
     inputs: Any = None
     """The `Inputs` behind `Evaluator.batches`, once that has given the method its inputs."""
     layouts: list[Any] = field(default_factory=list)

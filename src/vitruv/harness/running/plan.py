@@ -221,7 +221,9 @@ def _schedule(protocol: AnyProtocol, manifest: Mapping[str, _Listed] | None) -> 
             )
         cases = {name: case for name, case in cases.items() if name in manifest}
     for name, case in cases.items():
-        case.cluster = (manifest[name].cluster if manifest else "") or case.cluster or name
+        own = case.cluster or name
+        case.cluster = (manifest[name].cluster if manifest else "") or own
+        protocol.context.has_other_clusters |= case.cluster != own
     return [cases[name] for name in sorted(cases, key=in_order)]
 
 

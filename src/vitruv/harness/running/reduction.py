@@ -1,9 +1,10 @@
-"""From final records to figures: trial, then case, then the metric's reducer, then its interval."""
+"""From final records to figures: trial, then case, then the metric's reducer, and in a second step its interval."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,82 +12,92 @@ import numpy as np
 from vitruv import stats
 from vitruv.arrays import Bools, Floats, Ints, as_floats
 from vitruv.errors import listing
-from vitruv.harness.contract.metric import ROOT, Average, FromCases, FromMeans, Metric, PerRun
-from vitruv.harness.contract.trials import Case, Result, Status
-from vitruv.harness.storing.run import Column, Estimate, Figure
+from vitruv.harness.contract.metric import RELEASED, Average, FromCases, FromMeans, Metric, PerRun
+from vitruv.harness.contract.paper import Grouping
+from vitruv.harness.contract.trials import Case, Result, SeedScores, Status
+from vitruv.harness.running.drafts import Draft, add_intervals, estimate_of, reported, scale_of, seed_figures
+from vitruv.harness.running.finding import in_order
+from vitruv.harness.storing.labels import table_labels
+from vitruv.harness.storing.run import Column, Estimate, TrialValues
 from vitruv.stats.clusters import codes, ranks
 
-
-@dataclass
-class _Draft:
-    """A figure on the scale of its trial values. Intervals come last, since the bootstrap's draws are shared."""
-
-    scheduled: int
-    value: float | None = None
-    n: int = 0
-    sample: stats.Sample | None = None
-    interval: stats.Interval | None = None
-    reason: str | None = None
-    groups: dict[str, "_Draft"] = field(default_factory=dict)
-    more: dict[str, Any] = field(default_factory=dict)
+NO_SPREAD = "no interval: leaving out a cluster shows no usable spread"
+NO_INFLUENCES = "no interval: it is one figure for all cases"
 
 
 class Reduction:
     """The figures of one run, and the trial values that they are made of."""
 
-    def __init__(self, cases: Sequence[Case[Any]], results: Sequence[Result[Any]]) -> None:
-        self.cases, self.results = cases, results
+    def __init__(
+        self,
+        cases: Sequence[Case[Any]],
+        results: Sequence[Result[Any]],
+        metrics: Sequence[Metric],
+        unavailable: Mapping[str, str],
+        seed_scores: Mapping[str, SeedScores],
+        grouping: Grouping | None,
+    ) -> None:
+        self._cases, self._results, self._seed_scores, self._grouping = cases, results, seed_scores, grouping
         self._records = [result.record for result in results]
         position = {case.id: index for index, case in enumerate(cases)}
-        self.owner = np.array([position[result.case.id] for result in results])
-        self.clusters = ranks([case.cluster for case in cases])
-        self.groups = ranks([case.group for case in cases])
+        self._owners = np.array([position[result.case.id] for result in results])
+        self._clusters = ranks([case.cluster for case in cases])
+        self._cluster_names = np.array(sorted({case.cluster for case in cases}), object)
+        self._groups = ranks([case.group for case in cases])
         seeds: dict[str, int] = {}
-        self.runs = np.array([seeds.setdefault(result.seed, len(seeds)) for result in results])
-        self.columns: dict[str, Column] = {}
-        self.replicates: dict[str, Floats] = {}
+        self._seeds = np.array([seeds.setdefault(result.seed, len(seeds)) for result in results])
         # Many metrics may share a selection or a source, and each is a pass over every trial.
         self._selections: dict[tuple[str, str], Bools] = {}
         self._sources: dict[str, Column] = {}
 
-    def estimates(self, metrics: Sequence[Metric], unavailable: Mapping[str, str]) -> dict[str, Estimate]:
-        drafts = [self._draft(metric, unavailable.get(metric.name)) for metric in metrics]
-        resampled = []
-        for metric, draft in zip(metrics, drafts, strict=True):
-            for part in (draft, *draft.groups.values()):
-                if part.sample and metric.kind == "rate":
-                    part.interval = stats.rate_interval(part.sample)
-                elif part.sample:
-                    resampled.append((part, part.sample))
-        for (part, _), found in zip(resampled, stats.bootstrap_intervals([s for _, s in resampled]), strict=True):
-            part.interval = found
-        return {metric.name: _estimate(metric, draft) for metric, draft in zip(metrics, drafts, strict=True)}
+        self.trial_values = TrialValues(gaps=self._gaps())
+        self._drafts = [self._draft(metric, unavailable.get(metric.name)) for metric in metrics]
+        self._labels = table_labels({metric.name: metric.label for metric in metrics})
 
-    def _draft(self, metric: Metric, unavailable: str | None) -> _Draft:
-        applies = np.ones(len(self.results), dtype=bool)
+    def values(self) -> dict[str, Estimate]:
+        """Each metric without its interval, and with no groups but those of a macro mean. This is quick."""
+        return {draft.metric.name: estimate_of(draft, self._labels[draft.metric.name]) for draft in self._drafts}
+
+    def estimates(self) -> dict[str, Estimate]:
+        """Each metric whole. It reads no record, so it may come long after `values`."""
+        headline = {draft.metric.name for draft in self._drafts if draft.is_headline}
+        resampled = list(self._drafts)
+        for draft in self._drafts:
+            if draft.break_down:
+                draft.groups, draft.break_down = draft.break_down(), None
+            # Resampling every group of every metric would take longer than most runs' scoring.
+            if draft.is_macro or draft.metric.name.removesuffix(RELEASED) in headline:
+                resampled += draft.groups.values()
+        add_intervals(resampled)
+        return self.values()
+
+    def _gaps(self) -> dict[int, Bools] | None:
+        masks = {trial: record.valid for trial, record in enumerate(self._records) if record.valid is not None}
+        return {trial: np.array(valid, bool) for trial, valid in masks.items() if not valid.all()} if masks else None
+
+    def _draft(self, metric: Metric, unavailable: str | None) -> Draft:
+        applies = np.ones(len(self._results), dtype=bool)
         for key, wanted in metric.where.items():
             if (key, wanted) not in self._selections:
                 applies_to = replace(metric, where={key: wanted}).applies_to
-                self._selections[key, wanted] = np.array([applies_to(r.case, r.seed) for r in self.results])
+                self._selections[key, wanted] = np.array([applies_to(r.case, r.seed) for r in self._results])
             applies &= self._selections[key, wanted]
-        draft = _Draft(len(self._cases_of(applies)), more={"scheduled_trials": int(applies.sum())})
+        draft = Draft(metric, len(self._cases_of(applies)), more={"scheduled_trials": int(applies.sum())})
         if unavailable:
             draft.reason = unavailable
         elif not draft.scheduled:
             draft.reason = f"no scheduled case has {listing(f'{k} = {v}' for k, v in metric.where.items())}"
         elif isinstance(metric.reducer, Average):
-            self._average(metric, metric.reducer, applies, draft)
-        elif isinstance(metric.reducer, FromMeans):
-            self._from_means(metric, metric.reducer, applies, draft)
-        elif isinstance(metric.reducer, FromCases):
-            self._from_cases(metric, metric.reducer, applies, draft)
+            self._average(metric.reducer, applies, draft)
+        elif isinstance(metric.reducer, PerRun):
+            self._of_seeds(metric.reducer, applies, draft)
         else:
-            self._per_run(metric.reducer, applies, draft)
+            self._derived(metric.reducer, applies, draft)
         if draft.value is None:
             draft.reason = draft.reason or metric.absent
         return draft
 
-    def _column(self, metric: Metric, source: str, applies: Bools, draft: _Draft) -> Column:
+    def _column(self, source: str, applies: Bools, draft: Draft) -> Column:
         if source not in self._sources:
             self._sources[source] = Column(
                 np.array([record.values.get(source, math.nan) for record in self._records], dtype=np.float64),
@@ -97,155 +108,189 @@ class Reduction:
             raise ValueError(f"a record's `{source}` is infinite")
         failed = np.isnan(values)
         draft.more["scored_trials"] = int(np.sum(applies & ~failed))
-        if metric.on_failure is not None:
-            cases = [self.cases[index] for index in self.owner[failed & applies].tolist()]
-            values[failed] = metric.on_failure
+        if draft.metric.on_failure is not None:
+            cases = [self._cases[index] for index in self._owners[failed & applies].tolist()]
+            values[failed] = draft.metric.on_failure
             items[failed & applies] = [case.sizes.get(source, case.size) for case in cases]
         left_out = ~applies | np.isnan(values) | (items <= 0)
         values[left_out] = items[left_out] = np.nan
         return Column(values, items)
 
     def _cases_of(self, trials: Bools) -> Ints:
-        return np.flatnonzero(np.bincount(self.owner[trials]))
+        return np.flatnonzero(np.bincount(self._owners[trials]))
 
     def _by_case(self, trial_values: Floats) -> Floats:
-        return stats.case_means(trial_values, self.owner, len(self.cases))
+        return stats.case_means(trial_values, self._owners, len(self._cases))
 
-    def _average(self, metric: Metric, reducer: Average, applies: Bools, draft: _Draft) -> None:
-        column = self._column(metric, metric.source or metric.name, applies, draft)
+    @cached_property
+    def _members(self) -> dict[str, Ints]:
+        """The cases of each group of the protocol's grouping."""
+        if self._grouping is None:
+            return {}
+        by = self._grouping.by
+        names = [getattr(case, by) if by in ("group", "cluster") else case.labels.get(by, "") for case in self._cases]
+        return {group: cases for group, cases in _members(names).items() if group}
+
+    def _by_group(
+        self, metric: Metric, members: Mapping[str, Ints], cases: Ints, fill: Callable[[Draft, Ints], object]
+    ) -> dict[str, Draft]:
+        is_scheduled = np.zeros(len(self._cases), bool)
+        is_scheduled[cases] = True
+        groups = {}
+        for group, own in members.items():
+            if len(chosen := own[is_scheduled[own]]):
+                groups[group] = Draft(metric, len(chosen))
+                fill(groups[group], chosen)
+        return groups
+
+    def _average(self, reducer: Average, applies: Bools, draft: Draft) -> None:
+        metric, cases = draft.metric, self._cases_of(applies)
+        column = self._column(metric.sources[0], applies, draft)
         values, items = self._by_case(column.values), self._by_case(column.items)
         if reducer.by_run:
-            values, items = self._weighing_runs_equally(column, draft, _scale(metric))
+            values, items = self._weighing_seeds_equally(column, reducer, draft)
 
-        def fill(part: _Draft, chosen: Ints) -> None:
+        def fill(part: Draft, chosen: Ints) -> None:
             chosen = chosen[~np.isnan(values[chosen])]
-            if len(chosen):
-                groups = self.groups[chosen] if reducer.by_group else None
-                weights = items[chosen] if reducer.by_items or reducer.by_run else None
-                part.sample = stats.Sample.of(values[chosen], self.clusters[chosen], groups=groups, items=weights)
-                part.value, part.n = part.sample.estimate, len(chosen)
+            if not len(chosen):
+                return
+            clusters, groups = self._clusters[chosen], self._groups[chosen]
+            weights = items[chosen] if reducer.by_items or reducer.by_run else None
+            sample = stats.Sample.of(
+                values[chosen], clusters, groups=groups if reducer.by_group else None, items=weights
+            )
+            part.value, part.n, part.case_values = sample.estimate, len(chosen), values[chosen]
+            if reducer.crossed:
+                part.find_interval = partial(stats.crossed_rate_interval, values[chosen], clusters, groups)
+                part.no_interval = "no interval: it needs two of each cluster"
+            else:
+                part.sample = replace(sample, labels=self._cluster_names[sample.labels], root=reducer.root)
 
-        fill(draft, self._cases_of(applies))
+        fill(draft, cases)
         if draft.value is None:
             return
-        self.columns[metric.name] = Column(column.values * _scale(metric), column.items)
-        if reducer.crossed:
-            known = ~np.isnan(values)
-            draft.interval = stats.crossed_rate_interval(values[known], self.clusters[known], self.groups[known])
-            draft.sample, draft.reason = None, None if draft.interval else "no interval: it needs two of each cluster"
+        self.trial_values.columns[metric.name] = Column(column.values * scale_of(metric), column.items)
+        self._keep_worst_frames(metric, column)
         if reducer.by_items:
-            draft.more["items"] = float(np.nansum(items))
+            draft.more["items"] = float(np.nansum(self._by_case(column.items)))
         if reducer.by_group:
-            members = defaultdict(list)
-            for index in self._cases_of(applies).tolist():
-                members[self.cases[index].group].append(index)
-            for group, indices in sorted(members.items()):
-                draft.groups[group] = _Draft(len(indices))
-                fill(draft.groups[group], np.array(indices))
+            draft.groups = self._by_group(metric, _members(case.group for case in self._cases), cases, fill)
             draft.more["incomplete"] = [group for group, part in draft.groups.items() if part.value is None]
+        else:
+            draft.break_down = lambda: self._by_group(metric, self._members, cases, fill)
 
-    def _weighing_runs_equally(self, column: Column, draft: _Draft, scale: float) -> tuple[Floats, Floats]:
-        """Each case's value and weight in the mean of the runs' means."""
+    @cached_property
+    def _with_extremes(self) -> set[str]:
+        return {source for record in self._records for source in record.extremes}
+
+    def _keep_worst_frames(self, metric: Metric, column: Column) -> None:
+        source = metric.sources[0]
+        if metric.direction and source in self._with_extremes:
+            end, worse = (1, np.maximum) if metric.direction == "lower" else (0, np.minimum)
+            frames = [record.extremes.get(source, (math.nan, math.nan))[end] for record in self._records]
+            self.trial_values.worst_frames[metric.name] = worse(frames, column.values) * scale_of(metric)
+
+    def _weighing_seeds_equally(self, column: Column, reducer: Average, draft: Draft) -> tuple[Floats, Floats]:
+        """Each case's value and weight in the mean of the seeds' means."""
         scored = ~np.isnan(column.values)
-        runs, owners, values = self.runs[scored], self.owner[scored], column.values[scored]
-        sizes = np.bincount(runs)
-        draft.more |= _run_figures(stats.case_means(values, runs, len(sizes))[sizes > 0] * scale)
-        shares = 1 / sizes[runs]
-        weights = np.bincount(owners, shares, len(self.cases))
-        # As a correction to the plain mean, which is exact where a case's runs agree.
-        means = self._by_case(column.values)
-        return means + np.bincount(owners, (values - means[owners]) * shares / weights[owners], len(means)), as_floats(
-            weights
-        )
+        seeds, owners, values = self._seeds[scored], self._owners[scored], column.values[scored]
+        items = column.items[scored] if reducer.by_items else np.ones(len(values))
+        sizes = np.bincount(seeds, items)
+        shares = items / sizes[seeds]
+        seed_means = _weighted_means(values, seeds, shares, len(sizes))[sizes > 0]
+        draft.more |= seed_figures([reported(draft.metric, mean) for mean in seed_means.tolist()])
+        weights = as_floats(np.bincount(owners, shares, len(self._cases)))
+        return _weighted_means(values, owners, shares / weights[owners], len(weights)), weights
 
-    def _from_means(self, metric: Metric, reducer: FromMeans, applies: Bools, draft: _Draft) -> None:
-        means, without_each = [], []
-        used = np.zeros(len(self.cases), dtype=bool)
-        for source in reducer.sources:
-            column = self._column(metric, source, applies, draft)
-            values, items = self._by_case(column.values), self._by_case(column.items)
-            known = ~np.isnan(values)
-            if not known.any():
-                return
-            sample = stats.Sample.of(values[known], self.clusters[known], items=items[known])
-            replicates = np.full(self.clusters.max() + 1, sample.estimate)
-            replicates[np.unique(self.clusters[known])] = sample.leave_one_out if sample.clusters > 1 else np.nan
-            means.append(np.array([sample.estimate]))
-            without_each.append(replicates)
-            used |= known
-        replicates = reducer.formula(*without_each)[np.unique(self.clusters[used])]
-        self._jackknife(metric, float(reducer.formula(*means)[0]), replicates, used, draft)
+    def _derived(self, reducer: FromMeans | FromCases, applies: Bools, draft: Draft) -> None:
+        metric, cases = draft.metric, self._cases_of(applies)
+        columns = [self._column(source, applies, draft) for source in reducer.sources]
+        values = np.array([self._by_case(column.values) for column in columns])
+        items = np.array([self._by_case(column.items) for column in columns])
 
-    def _from_cases(self, metric: Metric, reducer: FromCases, applies: Bools, draft: _Draft) -> None:
-        values = np.array([self._by_case(self._column(metric, s, applies, draft).values) for s in reducer.sources])
-        used = ~np.isnan(values).any(axis=0)
-        if used.any():
-            self._jackknife(metric, *reducer.compute(codes(self.clusters[used]), *values[:, used]), used, draft)
+        def fill(part: Draft, chosen: Ints) -> tuple[Ints, Floats]:
+            """It returns the cases that have a part, and the value without the cluster of each."""
+            known = ~np.isnan(values[:, chosen])
+            used = chosen[known.any(axis=0) if isinstance(reducer, FromMeans) else known.all(axis=0)]
+            if not known.any(axis=1).all() or not len(used):
+                return used, np.empty(0)
+            clusters = codes(self._clusters[used])
+            if isinstance(reducer, FromMeans):
+                value, without = _from_means(reducer, clusters, values[:, used], items[:, used])
+            else:
+                value, without = reducer.compute(clusters, *values[:, used])
+            if not math.isnan(value):
+                design = stats.Sample.of(np.zeros(len(used)), clusters)
+                part.value, part.n, part.no_interval = value, len(used), NO_SPREAD
+                part.find_interval = partial(stats.jackknife_interval, value, without, design)
+            return used, as_floats(without)[clusters]
 
-    def _jackknife(self, metric: Metric, value: float, replicates: Floats, used: Bools, draft: _Draft) -> None:
-        if math.isnan(value):
+        used, without = fill(draft, cases)
+        if draft.value is not None:
+            replicates = np.full(len(self._cases), np.nan)
+            replicates[used] = without
+            self.trial_values.replicates[metric.name] = replicates[self._owners] * scale_of(metric)
+            draft.break_down = lambda: self._by_group(metric, self._members, cases, fill)
+
+    def _of_seeds(self, reducer: PerRun, applies: Bools, draft: Draft) -> None:
+        metric, source, figures = draft.metric, draft.metric.sources[0], {}
+        trials = defaultdict(list)
+        for trial in np.flatnonzero(applies).tolist():
+            trials[self._results[trial].seed].append(trial)
+        scores = {seed: self._seed_scores.get(seed, SeedScores()) for seed in trials}
+        for seed, own in trials.items():
+            results = [self._results[trial] for trial in own]
+            figure = reducer.compute(results) if reducer.compute else scores[seed].figures.get(source)
+            if figure is not None and not math.isnan(figure):
+                figures[seed] = float(figure)
+        if not figures:
             return
-        design = stats.Sample.of(np.zeros(used.sum()), self.clusters[used])
-        draft.value, draft.n = value, int(used.sum())
-        draft.interval = stats.jackknife_interval(value, replicates, design)
-        draft.reason = None if draft.interval else "no interval: leaving out a cluster shows no usable spread"
-        by_cluster = np.full(self.clusters.max() + 1, np.nan)
-        by_cluster[np.unique(self.clusters[used])] = replicates
-        self.replicates[metric.name] = np.where(used, by_cluster[self.clusters], np.nan)[self.owner] * _scale(metric)
 
-    def _per_run(self, reducer: PerRun, applies: Bools, draft: _Draft) -> None:
-        runs = defaultdict(list)
-        for index in np.flatnonzero(applies).tolist():
-            runs[self.results[index].seed].append(self.results[index])
-        values = [float(value) for run in runs.values() if (value := reducer.compute(run)) is not None]
-        if values:
-            scored = [result for run in runs.values() for result in run if result.record.status == Status.OK]
-            draft.value, draft.n = float(np.mean(values)), len({result.case.id for result in scored})
-            draft.interval = stats.run_interval(values)
-            draft.reason = None if draft.interval else "no interval: it needs two runs"
-            draft.more |= _run_figures(np.array(values)) | {"scored_trials": len(scored)}
+        scored = applies & np.array([record.status == Status.OK for record in self._records])
+        draft.value, draft.n = float(np.mean(list(figures.values()))), len(self._cases_of(scored))
+        draft.more |= seed_figures([reported(metric, figure) for figure in figures.values()])
+        draft.more["scored_trials"], draft.no_interval = int(scored.sum()), NO_INFLUENCES
+        draft.groups = self._groups_of_seeds(metric, [scores[seed].groups.get(source, {}) for seed in figures])
+        if all(source in scores[seed].influences for seed in figures):
+            influences = np.zeros(len(self._results))
+            for seed in figures:
+                own = [trial for trial, result in enumerate(self._results) if result.seed == seed]
+                influences[own] = scores[seed].influences[source] / len(figures)
+            self.trial_values.influences[metric.name] = influences * scale_of(metric)
+            by_case = np.bincount(self._owners, influences)
+            draft.find_interval = partial(stats.influence_interval, draft.value, by_case, self._clusters)
+            draft.no_interval = NO_SPREAD
 
-
-def _run_figures(values: Floats) -> dict[str, Any]:
-    spread = stats.run_interval(values)
-    return {"runs": values.tolist(), "run_ci95": spread and (spread.high - spread.low) / 2}
-
-
-def _scale(metric: Metric) -> float:
-    return float(metric.range[1]) if metric.kind == "rate" else 1.0
+    def _groups_of_seeds(self, metric: Metric, by_seed: Sequence[Mapping[str, float]]) -> dict[str, Draft]:
+        groups = {}
+        for group in sorted({group for figures in by_seed for group in figures}, key=in_order):
+            values = [figures[group] for figures in by_seed if not math.isnan(figures.get(group, math.nan))]
+            size = len(self._members.get(group, ()))
+            groups[group] = Draft(metric, size, float(np.mean(values)) if values else None, n=size)
+        return groups
 
 
-def _figure(metric: Metric, draft: _Draft) -> Figure:
-    def reported(value: float) -> float:
-        return (math.sqrt(max(value, 0)) if metric.reducer.name.startswith(ROOT) else value) * _scale(metric)
-
-    if draft.value is None:
-        return Figure(value=None, reason=draft.reason or "no case has a value", scheduled=draft.scheduled)
-    interval, reason = draft.interval, draft.reason
-    if interval and math.isfinite(interval.high - interval.low):
-        interval = replace(interval, low=reported(interval.low), high=reported(interval.high)).clipped(*metric.range)
-    elif interval:
-        interval, reason = None, "no interval: the values are too large"
-    elif draft.sample:
-        alone = draft.sample.clusters < 2
-        reason = "no interval: it needs two clusters" if alone else "no interval: every cluster has the same mean"
-    return Figure(value=reported(draft.value), reason=reason, interval=interval, n=draft.n, scheduled=draft.scheduled)
+def _weighted_means(values: Floats, owners: Ints, shares: Floats, count: int) -> Floats:
+    """As a correction to each owner's plain mean, which is exact where its values agree. Its shares sum to 1."""
+    means = stats.case_means(values, owners, count)
+    return means + np.bincount(owners, (values - means[owners]) * shares, count)
 
 
-def _estimate(metric: Metric, draft: _Draft) -> Estimate:
-    return Estimate(
-        **vars(_figure(metric, draft)),
-        unit=metric.unit,
-        meaning=metric.meaning,
-        direction=metric.direction,
-        tier=metric.tier,
-        kind=metric.kind,
-        reducer=metric.reducer.name,
-        headline=metric.headline or metric.tier == "main" or metric.primary,
-        primary=metric.primary,
-        span=span if math.isfinite(span := float(metric.range[1] - metric.range[0])) else None,
-        on_failure=None if metric.on_failure is None else metric.on_failure * _scale(metric),
-        frame_coverage=metric.frame_coverage,
-        groups={group: _figure(metric, part) for group, part in draft.groups.items()},
-        **draft.more,
-    )
+def _from_means(reducer: FromMeans, clusters: Ints, values: Floats, items: Floats) -> tuple[float, Floats]:
+    """The formula's value, and its value without each cluster."""
+    means, without_each = [], []
+    for own_values, own_items in zip(values, items, strict=True):
+        known = ~np.isnan(own_values)
+        sample = stats.Sample.of(own_values[known], clusters[known], items=own_items[known])
+        without = np.full(clusters.max() + 1, sample.estimate)
+        without[sample.labels] = sample.leave_one_out if sample.clusters > 1 else np.nan
+        means.append(np.array([sample.estimate]))
+        without_each.append(without)
+    return float(reducer.formula(*means)[0]), reducer.formula(*without_each)
+
+
+def _members(groups: Iterable[str]) -> dict[str, Ints]:
+    members = defaultdict(list)
+    for case, group in enumerate(groups):
+        members[group].append(case)
+    return {group: np.array(members[group]) for group in sorted(members, key=in_order)}

@@ -24,10 +24,11 @@ from vitruv.harness.running.extraction import extract_all
 from vitruv.harness.running.plan import Plan, make_early_resources, make_plan, parse_options
 from vitruv.harness.running.previews import make_previews
 from vitruv.harness.running.reading import check_trials, score_trials
-from vitruv.harness.running.summarising import conclude, summarise, trial_rows
-from vitruv.harness.storing.folder import discard_damaged, require_usable, save_run, writing_run
+from vitruv.harness.running.summarising import conclude, origin_of, summarise, trial_rows
+from vitruv.harness.storing.destination import require_same_method, require_usable
 from vitruv.harness.storing.run import Run, TrialRow
 from vitruv.harness.storing.store import DamagedError
+from vitruv.harness.storing.writing import discard_damaged, save_run, writing_run
 
 MANY_TRIALS = 2048
 YOUNG_COLLECTIONS = 1000
@@ -42,20 +43,44 @@ class Check:
     """Each trial with the status that scoring would give it."""
 
 
-def score(kind: type[AnyProtocol], options: Options, out: Path | None, progress: Progress) -> Run:
+def score(
+    kind: type[AnyProtocol], options: Options, out: Path | None, progress: Progress, *, replace: bool = False
+) -> Run:
+    return _surviving_damage(kind, options, out, partial(_score, kind, options, out, progress, replace))
+
+
+def save_results(plan: Plan, results: Sequence[Result[Any]], out: Path, replace: bool) -> Run:
+    """The run of `conclude`d results that were scored in memory, written into a folder."""
+    kind = type(plan.protocol)
+
+    def save(warnings: list[str]) -> Run:
+        plan.protocol.findings.warnings += warnings
+        with writing_run(out, origin_of(plan, out), export_patterns(kind), replace=replace) as store:
+            run = summarise(plan, results, out)
+            save_run(run, out, store, exported(plan, results), make_previews(plan, results, run))
+        return run
+
+    return _surviving_damage(kind, plan.protocol.options, out, save)
+
+
+def _surviving_damage(
+    kind: type[AnyProtocol], options: Options, out: Path | None, work: Callable[[list[str]], Run]
+) -> Run:
+    """`work` is given the warnings to begin with."""
     if out:
         require_usable(out, [path for _, path in given_paths(options)])
     try:
-        return _score(kind, options, out, progress, Findings())
+        return work([])
     except DamagedError:
         if not (out and discard_damaged(out, kind.name, export_patterns(kind))):
             raise
-    return _score(
-        kind, options, out, progress, Findings(warnings=["The run's store was damaged, so all is scored anew."])
-    )
+    return work(["The run's store was damaged, so all is scored anew."])
 
 
-def _score(kind: type[AnyProtocol], options: Options, out: Path | None, progress: Progress, findings: Findings) -> Run:
+def _score(
+    kind: type[AnyProtocol], options: Options, out: Path | None, progress: Progress, replace: bool, warnings: list[str]
+) -> Run:
+    findings = Findings(warnings=warnings)
     # Cases are what runs in parallel. BLAS's own threads would fight them, and could make rounding depend on --jobs.
     with threadpool_limits(1, "blas"), ExitStack() as cleanup:
         with _collecting_rarely():
@@ -66,7 +91,8 @@ def _score(kind: type[AnyProtocol], options: Options, out: Path | None, progress
         elsewhere = None
         if options.scheduler:
             elsewhere = partial(on_cluster, cleanup.enter_context(connected(options.scheduler, kind)))
-        with writing_run(out, kind.name, export_patterns(kind)) if out else nullcontext() as store:
+        folder = writing_run(out, origin_of(plan, out), export_patterns(kind), replace=replace) if out else None
+        with folder or nullcontext() as store:
             plan.protocol.precompute(plan.trials)
             plan.protocol.before_extract(plan.trials)
             make_early_resources(plan)
@@ -103,7 +129,13 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 def check(
-    kind: type[AnyProtocol], given: Mapping[str, Any], spell: Callable[[str], str], progress: Progress, out: Path | None
+    kind: type[AnyProtocol],
+    given: Mapping[str, Any],
+    spell: Callable[[str], str],
+    progress: Progress,
+    out: Path | None,
+    *,
+    replace: bool = False,
 ) -> Check:
     if "gt" not in given and "pred" in given:
         return _check_submissions(kind, parse_options(kind, {**given, "gt": "."}, spell), progress)
@@ -116,6 +148,9 @@ def check(
             pass
     with findings.gathering(), ExitStack() as cleanup:
         plan = make_plan(kind, options, findings, progress, cleanup)
+        if out and not replace and not findings.problems:
+            with findings.gathering():
+                require_same_method(out, origin_of(plan, out))
         if plan.trials:
             results, _ = extract_all(plan, check_trials)
             conclude(plan, results)

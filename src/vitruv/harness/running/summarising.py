@@ -3,23 +3,29 @@
 import json
 import math
 import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from vitruv.errors import listing
 from vitruv.formats.files import identifier, storable
-from vitruv.harness.contract.metric import Metric, PerRun
+from vitruv.harness.contract.conditions import conditions_of, sweep_of
 from vitruv.harness.contract.protocol import Protocol
+from vitruv.harness.contract.settings import Options, given_paths
 from vitruv.harness.contract.trials import Result, SeedScores, Status
 from vitruv.harness.running.declarations import warn_of_idle_gates
+from vitruv.harness.running.drafts import seed_figures
 from vitruv.harness.running.plan import Plan
 from vitruv.harness.running.reduction import Reduction
 from vitruv.harness.running.safeguards import require_named_values, weighed
 from vitruv.harness.running.slips import likely_slips
-from vitruv.harness.storing.run import Estimate, Run, TrialRow
+from vitruv.harness.storing.destination import Origin
+from vitruv.harness.storing.run import Estimate, Reference, Run, TrialRow
+from vitruv.harness.storing.sharing import without_paths
 from vitruv.version import __version__
 
 
@@ -64,61 +70,99 @@ def trial_rows(results: Sequence[Result[Any]]) -> list[TrialRow]:
 
 def summarise(plan: Plan, results: Sequence[Result[Any]], out: Path | None, reused: int = 0) -> Run:
     """The run that the `conclude`d results make."""
-    protocol, options, findings = plan.protocol, plan.protocol.options, plan.protocol.findings
+    run, finish = summarise_values(plan, results, out)
+    return replace(run, metrics=finish(), reused=reused)
+
+
+def summarise_values(
+    plan: Plan, results: Sequence[Result[Any]], out: Path | None
+) -> tuple[Run, Callable[[], dict[str, Estimate]]]:
+    """The run with values but no intervals, and what gives its whole metrics later, without the protocol."""
+    protocol, findings = plan.protocol, plan.protocol.findings
+    about, context = protocol.about, protocol.context
     seed_scores = score_seeds(plan, results)
     require_named_values(protocol, plan.metrics, results)
-    reduction = Reduction(weighed(plan.cases, plan.metrics, results), results)
-    metrics = reduction.estimates([_of_seeds(metric, seed_scores) for metric in plan.metrics], findings.unavailable)
-    statuses = Counter(result.record.status for result in results)
-    recorded = {name: value for name, value in options if name not in ("name", "jobs", "scheduler")}
-    return Run(
+    shared = partial(_shareable, known=[path for _, path in given_paths(protocol.options)])
+    cases, unavailable = weighed(plan.cases, plan.metrics, results), shared(findings.unavailable)
+    reduction = Reduction(cases, results, plan.metrics, unavailable, seed_scores, about.grouping)
+    metrics = reduction.values()
+
+    trials = trial_rows(results)
+    reasons = list({trial.reason for trial in trials})
+    shareable = dict(zip(reasons, shared(reasons), strict=True))
+    statuses = Counter(trial.status for trial in trials)
+    run = Run(
         protocol=protocol.name,
         name=_name(plan, out),
         signature=plan.signature,
         counts={"scheduled": len(results), **{status.value: statuses[status] for status in Status}},
         metrics=metrics,
-        warnings=[storable(warning) for warning in findings.warnings + _dropped_groups(metrics)],
-        notes=[storable(note) for note in findings.notes],
-        incomplete=[storable(reason) for reason in findings.incomplete],
+        references=_references(seed_scores.values()),
+        warnings=shared(findings.warnings + _dropped_groups(metrics)),
+        doubts=shared(findings.doubts),
+        notes=shared(findings.notes),
+        incomplete=shared(findings.incomplete),
         stage=protocol.study.stage,
-        details=_as_json(findings.details),
-        options=_as_json(recorded),
-        method=json.loads(protocol.context.method.model_dump_json()),
-        study=json.loads(protocol.study.model_dump_json()) if protocol.context.has_study else None,
-        case_noun=protocol.about.case_noun,
-        cluster_noun=protocol.about.cluster_noun,
+        details=shared(findings.details),
+        options=shared(_recorded(protocol.options)),
+        method=shared(json.loads(context.method.model_dump_json())),
+        conditions={key: replace(own, shown=shared(own.shown)) for key, own in conditions_of(context.method).items()},
+        sweep=sweep_of(context.method),
+        study=shared(json.loads(protocol.study.model_dump_json())) if context.has_study else None,
+        case_noun=about.case_noun,
+        cluster_noun="cluster" if context.has_other_clusters else about.cluster_noun,
         title=protocol.title,
-        citation=protocol.about.citation,
-        released_note=protocol.about.released_note,
+        citation=about.citation,
+        bibtex=about.bibtex,
+        released_note=about.released_note,
+        paper=about.paper,
+        grouping=about.grouping,
         vitruv_version=__version__,
-        trials=trial_rows(results),
-        columns=reduction.columns,
-        replicates=reduction.replicates,
+        trials=[trial._replace(reason=shareable[trial.reason]) if trial.reason else trial for trial in trials],
+        **vars(reduction.trial_values),
         path=out,
-        reused=reused,
     )
+    return run, reduction.estimates
 
 
-def _of_seeds(metric: Metric, seed_scores: Mapping[str, SeedScores]) -> Metric:
-    if not isinstance(metric.reducer, PerRun) or metric.reducer.compute:
-        return metric
+def origin_of(plan: Plan, out: Path) -> Origin:
+    protocol = plan.protocol
+    options = json.loads(json.dumps(_recorded(protocol.options), default=_absolute))
+    is_named = bool(protocol.options.name or protocol.context.method.name)
+    return Origin(protocol.name, _name(plan, out), is_named, plan.signature, options)
 
-    def figure(results: Sequence[Result[Any]]) -> float | None:
-        value = seed_scores[results[0].seed].figures.get(metric.sources[0], math.nan)
-        return None if math.isnan(value) else value
 
-    return replace(metric, reducer=replace(metric.reducer, compute=figure))
+def _recorded(options: Options) -> dict[str, Any]:
+    return {name: value for name, value in options if name not in ("name", "jobs", "scheduler")}
+
+
+def _absolute(value: object) -> str:
+    return os.path.abspath(value) if isinstance(value, Path) else str(value)
 
 
 def _name(plan: Plan, out: Path | None) -> str:
     options = plan.protocol.options
     folders = [os.path.basename(os.path.abspath(folder)) for folder in (out, *options.pred[:1]) if folder]
     names = (identifier(name or "") for name in (options.name, plan.protocol.context.method.name, *folders))
-    return next(filter(None, names), "predictions")
+    return str(without_paths(next(filter(None, names), "predictions")))
 
 
-def _as_json(values: dict[str, Any]) -> Any:
-    return json.loads(json.dumps(values, default=lambda value: storable(str(value))))
+def _shareable(value: object, known: Sequence[Path]) -> Any:
+    """As JSON holds it, and with no absolute path."""
+    return without_paths(json.loads(json.dumps(value, default=str)), known)
+
+
+def _references(seeds: Iterable[SeedScores]) -> dict[str, dict[str, Reference]]:
+    by_seed: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for scores in seeds:
+        for row, figures in scores.references.items():
+            for metric, value in figures.items():
+                if math.isfinite(value):
+                    by_seed[row, metric].append(float(value))
+    references: dict[str, dict[str, Reference]] = {}
+    for (row, metric), values in by_seed.items():
+        references.setdefault(row, {})[metric] = Reference(fmean(values), seed_figures(values)["run_ci95"])
+    return references
 
 
 def _dropped_groups(metrics: dict[str, Estimate]) -> list[str]:

@@ -8,17 +8,13 @@ import numpy as np
 
 from vitruv.arrays import Floats
 from vitruv.formats.tables import parse_number
-from vitruv.harness.contract.metric import ROOT
 from vitruv.harness.storing.run import Run, TrialRow
 
 ROWS_AT_ONCE = 4096
 
 
 def write_cases(run: Run, file: TextIO) -> None:
-    numbers = [
-        np.sqrt(column.values) if run.metrics[name].reducer.startswith(ROOT) else column.values
-        for name, column in run.columns.items()
-    ]
+    numbers = [np.sqrt(values) if run.metrics[name].root else values for name, (values, _) in run.columns.items()]
     writer = csv.writer(file)
     writer.writerow(map(spreadsheet_text, [*TrialRow._fields, *run.columns]))
     for start in range(0, len(run.trials), ROWS_AT_ONCE):

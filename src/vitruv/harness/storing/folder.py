@@ -1,106 +1,20 @@
-"""A run folder: `summary.json`, `cases.csv` and the store."""
+"""Opening a run folder: `summary.json`, `cases.csv` and the store."""
 
 import json
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field, TypeAdapter
 
 from vitruv.errors import SetupError, remedy
-from vitruv.formats.destinations import replacing, require_empty, writing
 from vitruv.formats.files import decoding, entries
 from vitruv.formats.text import read_json
 from vitruv.harness.panels import Panel
-from vitruv.harness.storing.cases_csv import write_cases
+from vitruv.harness.storing.migration import summary_from_format_1, trials_from_format_1
 from vitruv.harness.storing.run import FORMAT, Run, Summary
-from vitruv.harness.storing.store import Store, damaged, has_our_header, open_store
+from vitruv.harness.storing.store import open_store
 
 SUMMARY, CASES, STORE = "summary.json", "cases.csv", "store.sqlite"
-OUT_ADVICE = "--out names a new or empty folder, or a run to continue."
-
-
-def require_usable(folder: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a destination that holds anything but a run. It writes nothing."""
-    for path in inputs:
-        if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-            raise SetupError(
-                f"--out {folder} holds the input {path}, and inputs are only ever read. Use another folder."
-            )
-    if not os.path.isfile(folder / STORE):
-        require_empty(folder, OUT_ADVICE)
-
-
-@contextmanager
-def writing_run(folder: Path, protocol: str, export_patterns: Iterable[str] = ()) -> Iterator[Store]:
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    with open_store(folder / STORE, writing=True) as store:
-        found = store.protocol()
-        if found != protocol == _summarised_protocol(folder):
-            raise damaged(folder / STORE, "it is not the one that the summary was made from")
-        if found is None:
-            require_empty(folder, OUT_ADVICE, but=(STORE, f"{STORE}-journal"))
-            store.create(protocol)
-        elif found != protocol:
-            raise SetupError(f"--out {folder} holds a run of {found}, not of {protocol}. Use another folder.")
-        store.require_writable()
-        # If this run is cut short, the last one's figures must not pass for its own.
-        _remove(folder, [SUMMARY, CASES, *export_patterns])
-        yield store
-
-
-def discard_damaged(folder: Path, protocol: str, export_patterns: Iterable[str]) -> bool:
-    """Remove a run whose store is damaged, if it is evidently one of this protocol. Its inputs give all of it again."""
-    has_summary = os.path.lexists(folder / SUMMARY)
-    if is_ours := _summarised_protocol(folder) == protocol if has_summary else has_our_header(folder / STORE):
-        _remove(folder, [CASES, *export_patterns, SUMMARY, f"{STORE}-journal", STORE])
-    return is_ours
-
-
-def _summarised_protocol(folder: Path) -> object:
-    with suppress(SetupError, KeyError, TypeError):
-        summary = read_json(folder / SUMMARY)
-        return summary["format"] <= FORMAT and summary["signature"] and summary["protocol"]
-    return None
-
-
-def _remove(folder: Path, patterns: Iterable[str]) -> None:
-    with writing(folder):
-        for path in [path for pattern in patterns for path in folder.glob(pattern)]:
-            path.unlink(missing_ok=True)
-
-
-def save_run(
-    run: Run,
-    folder: Path,
-    store: Store,
-    exports: Iterable[tuple[str, Iterable[str]]],
-    previews: Mapping[str, Sequence[Panel]],
-) -> None:
-    """The summary is written last, so a folder that has one is whole."""
-    store.write_trials(run, {case: _panels_json(panels) for case, panels in previews.items()})
-    for name, lines in exports:
-        with replacing(folder / name) as file:
-            file.writelines(f"{line}\n" for line in lines)
-    with replacing(folder / CASES) as file:
-        write_cases(run, file)
-    with replacing(folder / SUMMARY) as file:
-        summary = Summary(**{field.name: getattr(run, field.name) for field in fields(Summary)})
-        file.write(json.dumps(asdict(summary), indent=1, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def _panels_json(panels: Sequence[Panel]) -> bytes:
-    def plain(value: Any) -> Any:
-        if isinstance(value, Path):
-            return os.path.abspath(value)
-        return value.tolist() if isinstance(value, np.generic | np.ndarray) else vars(value)
-
-    return json.dumps(panels, default=plain, separators=(",", ":")).encode()
 
 
 def load_run(folder: Path) -> Run:
@@ -117,10 +31,24 @@ def load_run(folder: Path) -> Run:
                 raise SetupError(
                     f"{folder} has format {content['format']}; this vitruv reads up to {FORMAT}. Upgrade it."
                 )
+            if content["format"] == 1:
+                content = summary_from_format_1(content)
             summary = TypeAdapter(Summary).validate_python(content)
     with open_store(folder / STORE, writing=False) as store:
-        trials, columns, replicates = store.read_trials(summary)
-    return Run(**vars(summary), trials=trials, columns=columns, replicates=replicates, path=folder)
+        trials, values = store.read_trials(summary)
+    run = Run(**vars(summary), **vars(values), trials=trials, path=folder)
+    return trials_from_format_1(run) if run.format == 1 else run
+
+
+def load_options(folder: Path) -> dict[str, Any]:
+    """The options that a finished run was scored with, as keywords for `vitruv.score`, and with their whole paths.
+
+    In a run of format 1 the paths are as they were typed, and so may be relative to some working folder.
+    """
+    with open_store(folder / STORE, writing=False) as store:
+        origin = store.origin()
+    options: dict[str, Any] = origin[1] if origin else read_json(folder / SUMMARY)["options"]
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def load_previews(run: Run) -> dict[str, list[Panel]]:
