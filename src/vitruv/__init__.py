@@ -1,7 +1,7 @@
 """Benchmark scores for generated and reconstructed people.
 
-`save` writes a prediction, `score` runs a protocol, `load` opens a saved run, `compare` tests runs against each
-other, and `vitruv.metrics` holds the formulas as plain functions.
+`Evaluator` scores inside a training loop, `save` writes a prediction, `score` runs a protocol on files, `load` opens a
+saved run, `compare` tests runs against each other, and `vitruv.metrics` holds the formulas as plain functions.
 """
 
 import os
@@ -14,6 +14,8 @@ from vitruv.version import __version__
 if TYPE_CHECKING:
     from vitruv import geometry, isolation, metrics, stats
     from vitruv.api import Comparison, Run, check, compare, load, prepare, save, score
+    from vitruv.evaluator import Evaluator
+    from vitruv.generating import generate, run_testbench
 
 # onnxruntime, the hub's client (with diffusers and transformers) and datasets report their use to their makers unless
 # these are set when they load.
@@ -23,17 +25,20 @@ os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 
 __all__ = [
     "Comparison",
+    "Evaluator",
     "IncompleteError",
     "Run",
     "SetupError",
     "__version__",
     "check",
     "compare",
+    "generate",
     "geometry",
     "isolation",
     "load",
     "metrics",
     "prepare",
+    "run_testbench",
     "save",
     "score",
     "stats",
@@ -44,6 +49,10 @@ def __getattr__(name: str) -> Any:
     # Late, so that `vitruv --help` starts without NumPy.
     if name in ("geometry", "isolation", "metrics", "stats"):
         return import_module(f"vitruv.{name}")
+    if name == "Evaluator":
+        return import_module("vitruv.evaluator").Evaluator
+    if name in ("generate", "run_testbench"):
+        return getattr(import_module("vitruv.generating"), name)
     if name in __all__:
         return getattr(import_module("vitruv.api"), name)
     raise AttributeError(f"module 'vitruv' has no attribute {name!r}")

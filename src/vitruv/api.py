@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -27,6 +27,10 @@ PathLike = str | os.PathLike[str]
 
 class Run(run.Run):
     """A scored run. `metrics[name]` has `value`, `interval` and `n`; `failed` and `trials` account for every case."""
+
+    def scalars(self) -> dict[str, float]:
+        """Each available metric's value, for a logger."""
+        return values_of(self.metrics)
 
     def table(self, *, everything: bool = False) -> str:
         """What the command line prints; with `everything`, what `--all` does."""
@@ -80,8 +84,8 @@ def score(
     kind = find_protocol(protocol)
     folder = None if out is None else user_path(out)
     scored = scoring.score(kind, parse_options(kind, options), folder, show_progress, replace=replace)
-    _log(scored.warnings + scored.incomplete)
-    return _shown(scored)
+    log_warnings(scored.warnings + scored.incomplete)
+    return shown(scored)
 
 
 def check(
@@ -96,7 +100,7 @@ def prepare(protocol: str | type[AnyProtocol], **options: Any) -> None:
     """Write what a generator must be given into `out`, as `vitruv prepare` does."""
     kind = find_protocol(protocol)
     _, warnings = scoring.prepare(scoring.inputs_of(kind).parse(kind.name, options, str), show_progress)
-    _log(warnings)
+    log_warnings(warnings)
 
 
 def save(
@@ -113,7 +117,7 @@ def save(
 
 def load(folder: PathLike) -> Run:
     """Open a saved run. It needs neither the inputs nor the protocol that made it."""
-    return _shown(load_run(user_path(folder)))
+    return shown(load_run(user_path(folder)))
 
 
 def compare(runs: Iterable[run.Run | PathLike], *, reported: PathLike | None = None) -> Comparison:
@@ -127,10 +131,14 @@ def compare(runs: Iterable[run.Run | PathLike], *, reported: PathLike | None = N
     return Comparison(**vars(comparison.compare(loaded, rows)))
 
 
-def _shown(plain: run.Run) -> Run:
+def shown(plain: run.Run) -> Run:
     return Run(**{field.name: getattr(plain, field.name) for field in fields(plain)})
 
 
-def _log(warnings: list[str]) -> None:
+def values_of(metrics: Mapping[str, run.Estimate]) -> dict[str, float]:
+    return {name: float(estimate.value) for name, estimate in metrics.items() if estimate.value is not None}
+
+
+def log_warnings(warnings: list[str]) -> None:
     for warning in warnings:
         logging.getLogger("vitruv").warning("%s", printable(warning))

@@ -1,10 +1,12 @@
-"""The protocol that docs/adding-a-protocol.md shows, and data for it."""
+"""The protocols that docs/adding-a-protocol.md shows, and data for it."""
 
 import numpy as np
 from documents import blocks
 
 namespace = {}
-exec(blocks("docs/adding-a-protocol.md", "python")[0], namespace)
+for block in blocks("docs/adding-a-protocol.md", "python"):
+    exec(block, namespace)
+HandPose = namespace["HandPose"]
 Heights, read_height = namespace["Heights"], namespace["read_height"]
 
 
@@ -12,6 +14,20 @@ def write_heights(folder, heights):
     folder.mkdir(parents=True, exist_ok=True)
     for name, height in heights.items():
         np.savez(folder / f"{name}.npz", height=height)
+    return folder
+
+
+def hands(count=12, noise=0.01):
+    """True and predicted joints by case. The cases differ in length."""
+    random = np.random.default_rng(0)
+    truth = {f"clip{n}": random.normal(0, 0.05, (10 + 5 * n, 21, 3)) for n in range(count)}
+    return truth, {name: joints + random.normal(0, noise, joints.shape) for name, joints in truth.items()}
+
+
+def write_hands(folder, joints):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, own in joints.items():
+        np.savez(folder / f"{name}.npz", joints=own)
     return folder
 
 

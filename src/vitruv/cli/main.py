@@ -32,6 +32,7 @@ COMMANDS = {
     "report": ("comparing:report", "Write runs and their comparison into one HTML file."),
     "methods": ("comparing:methods", "Print a paragraph on the runs for a paper's methods section."),
     "generate": ("generate:generate", "Generate a bench's images, or one image, with or without regional isolation."),
+    "client": ("client:client", "Print one file that gives Evaluator and save to Python 3.7 or later."),
     "completion": ("completion:completion", "Print a script that lets your shell complete these commands."),
 }
 WITH_PROTOCOL_FLAGS = ("prepare", "check", "score")

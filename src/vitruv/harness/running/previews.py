@@ -11,6 +11,7 @@ from vitruv.harness.panels import Panel, thinned
 from vitruv.harness.running.plan import Plan
 from vitruv.harness.running.reading import having_read
 from vitruv.harness.storing.run import Run
+from vitruv.harness.storing.sharing import without_paths
 
 WORST_OVERALL, WORST_OF_OTHERS, SPREAD = 8, 4, 4
 WHOLE_RUN = ""
@@ -37,7 +38,8 @@ def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[
     if metrics:
         badness = run.columns[metrics[0]].values * (-1 if run.metrics[metrics[0]].direction == "lower" else 1)
     for trial in np.argsort(badness, kind="stable").tolist():
-        if results[trial].record.status not in (Status.MISSING, Status.INVALID):
+        # An Evaluator keeps no prediction, so its trials are missing although they have records.
+        if not plan.trials[trial].is_missing and results[trial].record.status not in (Status.MISSING, Status.INVALID):
             shown.setdefault(run.owners.item(trial), trial)
 
     def worst(names: Sequence[str], count: int) -> list[int]:
@@ -53,7 +55,7 @@ def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[
         try:
             panels = protocol.overview(results) if at is None else _preview(plan, at, results[at].record)
         except Exception as error:  # a picture is not worth the figures of a finished run
-            run.warnings.append(f"The report will lack its view of {name or 'the run'}: {error!r}")
+            run.warnings.append(without_paths(f"The report will lack its view of {name or 'the run'}: {error!r}"))
         else:
             previews[name] = list(panels)
     return {name: panels for name, panels in previews.items() if panels}
