@@ -32,20 +32,32 @@ class Runtime:
     _turn: AbstractContextManager[Any] = field(default_factory=nullcontext)
 
     @classmethod
-    def start(cls, name: str, cleanup: ExitStack, *, quiet: bool = False) -> "Runtime":
-        """Choose the device, and say which it is. torch's process-wide settings are changed until `cleanup` unwinds."""
+    def choose(cls, name: str, *, quiet: bool = False) -> "Runtime":
+        """Choose the device, and say which it is."""
         device, remark = _choose_device(name)
         if not quiet:
             print(f"Device: {device}{remark}", file=sys.stderr, flush=True)
-        # Cases are what runs in parallel, so that no number depends on --jobs.
-        cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
-        if device.type == "cpu":
-            return cls(device)
-        for backend in (torch.backends.cuda.matmul, torch.backends.cudnn.conv):  # type: ignore[attr-defined]
-            cleanup.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
-            backend.fp32_precision = "ieee"  # TF32 keeps ten bits, which moves a face's box by whole pixels
-        return cls(device, threading.Lock())
+        return cls(device) if device.type == "cpu" else cls(device, threading.Lock())
+
+    @classmethod
+    def start(cls, name: str, cleanup: ExitStack, *, quiet: bool = False) -> "Runtime":
+        """`choose`, with the `settings` in force until `cleanup` unwinds."""
+        runtime = cls.choose(name, quiet=quiet)
+        cleanup.enter_context(runtime.settings())
+        return runtime
+
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        """torch's process-wide settings, as scoring needs them."""
+        with ExitStack() as undo:
+            # Cases are what runs in parallel, so that no number depends on --jobs.
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+            if self.device.type != "cpu":
+                for backend in (torch.backends.cuda.matmul, torch.backends.cudnn.conv):  # type: ignore[attr-defined]
+                    undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+                    backend.fp32_precision = "ieee"  # TF32 keeps ten bits, which moves a face's box by whole pixels
+            yield
 
     @property
     def gpu(self) -> int | None:
