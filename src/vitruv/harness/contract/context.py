@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -57,6 +57,8 @@ class Context:
     """The layouts in which predictions were found."""
     resources: dict[str, Resource[Any]] = field(default_factory=dict)
     asked_gates: set[str] = field(default_factory=set)
+    process_settings: list[Callable[[], AbstractContextManager[Any]]] = field(default_factory=list)
+    """What an `Evaluator` enters whenever it works."""
 
     def resource(
         self, name: str, make: Callable[[], Made], *, signs: object = None, early: bool = False
@@ -72,6 +74,16 @@ class Context:
                 self.findings.signature[name] = short_digest(signs)
             self.resources.setdefault(name, Resource(make, early=early))
         return self.resources[name]
+
+    def apply(self, settings: Callable[[], AbstractContextManager[Any]]) -> None:
+        """Keep a process-wide setting, such as torch's number of threads, in force while vitruv works.
+
+        Between the calls of an `Evaluator`, the trainer has its own settings back.
+        """
+        if self.in_memory:
+            self.process_settings.append(settings)
+        else:
+            self.cleanup.enter_context(settings())
 
     def gate_is_open(self, gate: str) -> bool:
         """For a gate that only the predictions show to be needed. Gates bind only a run that has a study."""
