@@ -269,8 +269,8 @@ def _with_plain_minus(cell: str) -> str:
     return cell.replace("\u2212", "-")
 
 
-def read_table(path: Path, required: Sequence[str]) -> Table:
-    """The rows below the header, which is the first row that has the `required` columns.
+def read_table(path: Path, *required: Sequence[str]) -> Table:
+    """The rows below the header, which is the first row that has the `required` columns, or any one set of them.
 
     The file is text with any usual separator, an Excel workbook or Parquet.
     """
@@ -279,16 +279,16 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
         return _from_sheets(path, read_sheets(path) if kind == "workbook" else {"": read_parquet(path)}, required)
     with open_text(path) as file, decoding(path, "a table"):
         lines = file.readlines()
-    empty = find_header(path, lines[:MOST_TITLE_ROWS], required)
+    empty = find_header(path, lines[:MOST_TITLE_ROWS], *required)
     return empty.read_rows(lines[empty.header_line - 1 :], empty.header_line)[0]
 
 
-def _from_sheets(path: Path, sheets: dict[str, Rows], required: Sequence[str]) -> Table:
+def _from_sheets(path: Path, sheets: dict[str, Rows], required: Sequence[Sequence[str]]) -> Table:
     found: dict[str, Table] = {}
     faults = []
     for name, rows in sheets.items():
         try:
-            found[name] = header_among(path, rows[:MOST_TITLE_ROWS], required)
+            found[name] = header_among(path, rows[:MOST_TITLE_ROWS], *required)
         except BadFileError as fault:
             faults.append(fault)
     if len(found) > 1:
@@ -301,7 +301,7 @@ def _from_sheets(path: Path, sheets: dict[str, Rows], required: Sequence[str]) -
     return empty.with_rows(rows, range(empty.header_line + 1, len(sheets[name]) + 1))
 
 
-def find_header(path: Path, top: Sequence[str], required: Sequence[str]) -> Table:
+def find_header(path: Path, top: Sequence[str], *required: Sequence[str]) -> Table:
     """A table with no rows yet, from the first lines of its file."""
 
     def candidates() -> Iterator[Table]:
@@ -314,27 +314,27 @@ def find_header(path: Path, top: Sequence[str], required: Sequence[str]) -> Tabl
     return _first_header(path, candidates(), required)
 
 
-def header_among(path: Path, top: Rows, required: Sequence[str]) -> Table:
+def header_among(path: Path, top: Rows, *required: Sequence[str]) -> Table:
     """`find_header`, for a file whose cells are already apart."""
     return _first_header(path, (Table(path, ",", cells, line, [], []) for line, cells in enumerate(top, 1)), required)
 
 
-def _first_header(path: Path, candidates: Iterable[Table], required: Sequence[str]) -> Table:
-    wanted, tried = [column_key(name) for name in required], []
+def _first_header(path: Path, candidates: Iterable[Table], required: Sequence[Sequence[str]]) -> Table:
+    choices, tried = [set(map(column_key, columns)) for columns in required], []
     for table in candidates:
         cells = list(table.header)
         while cells and not cells[-1].strip():
             cells.pop()
-        if cells and set(wanted) <= set(map(column_key, cells)):
+        if cells and any(map(set(map(column_key, cells)).issuperset, choices)):
             return replace(table, header=cells)
         if cells:
             tried.append(cells)
-    nearest = max(tried, key=lambda cells: len(set(wanted).intersection(map(column_key, cells))), default=[])
-    slips = near_misses(map(column_key, nearest), wanted)
+    nearest = max(tried, key=lambda cells: len(choices[0].intersection(map(column_key, cells))), default=[])
+    slips = near_misses(map(column_key, nearest), map(column_key, required[0]))
     advice = " ".join(f"Rename `{typed}` to `{meant}`." for typed, meant in slips.items())
     raise BadFileError(
         path,
-        f"no header row has the column {' and '.join(f'`{name}`' for name in required)}. "
+        f"no header row has the column {' and '.join(f'`{name}`' for name in required[0])}. "
         f"The nearest is {quoted(','.join(nearest))}. "
         + (advice or "Name the column so, and separate cells by commas, semicolons or tabs."),
     )

@@ -1,27 +1,32 @@
-"""`gt/manifest.csv`, with a row for each scheduled trial, and the tables of results that answer it."""
+"""`gt/manifest.csv`, with a row for each scheduled trial, and the columns that tables of results share with it."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator
 
-from vitruv.errors import BadFileError, SetupError, counted, listing, quoted, suggestion
-from vitruv.formats.files import named
+from vitruv.errors import SetupError, quoted, suggestion
+from vitruv.formats.near_misses import misnamed_files
+from vitruv.formats.table_files import table_in
 from vitruv.formats.tables import Table, read_table
 from vitruv.formats.validation import AnyCase
-from vitruv.harness import MACRO, MEAN, Average, Case, Status, Study, Trial
-from vitruv.harness.contract.findings import Findings
+from vitruv.harness import MACRO, MEAN, Average, Case, Study
 
 JOINT_TYPES = ("revolute", "prismatic")
-EXACT_NAMES = "Cases and seeds are compared as text, so `1`, `01` and `1.0` differ."
+LABELS = ("seed", "cluster", "group", "joint_type")
+WHOLE_FLOAT = re.compile(r"(\d+)[.,]0+")
 
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """A cell of the manifest, as study.toml names it."""
 Key = tuple[str, str]
+"""A case and a seed."""
 
 
 class ManifestStudy(Study):
+    file_under_gt: ClassVar[str] = "study.toml"
+
     reducer: Annotated[Literal["mean", "macro"], AnyCase] = "mean"
 
     @property
@@ -29,9 +34,22 @@ class ManifestStudy(Study):
         return MACRO if self.reducer == "macro" else MEAN
 
 
-def read_manifest(gt: Path, study: ManifestStudy, required: Sequence[str] = ()) -> Table:
+def required_table(folder: Path, stem: str, warnings: list[str]) -> Path:
+    path = table_in(folder, stem, warnings)
+    if not path.exists() and (slips := misnamed_files(folder, [path.name])):
+        raise SetupError(f"{path} does not exist.\n{slips[0]}")
+    return path
+
+
+def read_manifest(
+    gt: Path, study: ManifestStudy, warnings: list[str], required: Sequence[str] = (), optional: Iterable[str] = ()
+) -> Table:
     groups = ["group"] if study.reducer == "macro" else []
-    table = read_table(named(gt, "manifest.csv"), ["case", *groups, *required])
+    table = read_table(required_table(gt, "manifest", warnings), ["case", *groups, *required])
+    # A row of totals has no seed or cluster, so a case that has one may well be called `mean`.
+    rows = zip(*(table.texts(column)[-10:] for column in ("case", *LABELS)), strict=True)
+    table = table.without_totals("case", real={case for case, *labels in rows if any(labels)})
+    warnings += table.warnings + table.misnamed(["case", *LABELS, *required, *optional])
     for column in groups:
         table.names(column)
     return table
@@ -44,23 +62,24 @@ def scheduled_cases(
 
     `parsed` are more columns that must be constant within a case, as the values that their cells stand for.
     """
-    names = table.names("case")
-    columns = {name: table.texts(name) for name in sorted({"cluster", "group", "joint_type", *labels} - {"seed"})}
+    columns = {name: table.texts(name) for name in sorted({*LABELS, *labels} - {"seed"})}
     columns["joint_type"] = keywords(table, "joint_type", JOINT_TYPES)
 
     seeds: dict[str, list[str]] = {}
     first_rows: dict[str, int] = {}
-    for (name, seed), row in rows_by_trial(table, names, default_seed="0").items():
+    firsts = []
+    for (name, seed), row in rows_by_trial(table, default_seed="0").items():
         seeds.setdefault(name, []).append(seed)
-        if (first := first_rows.setdefault(name, row)) == row:
-            continue
-        for column, cells in {**columns, **parsed}.items():
-            if cells[row] != cells[first]:
-                texts = table.texts(column)
-                raise SetupError(
-                    f"{table.path} lines {table.lines[first]} and {table.lines[row]} give case {name} the `{column}` "
-                    f"{quoted(texts[first])} and {quoted(texts[row])}.\nOnly `seed` may differ within a case."
-                )
+        firsts.append(first_rows.setdefault(name, row))
+    for column, cells in {**columns, **parsed}.items():
+        if [cells[first] for first in firsts] != cells:
+            row = next(row for row, first in enumerate(firsts) if cells[row] != cells[first])
+            first, texts = firsts[row], table.texts(column)
+            raise SetupError(
+                f"{table.path} lines {table.lines[first]} and {table.lines[row]} give case {table.texts('case')[row]} "
+                f"the `{column}` {quoted(texts[first])} and {quoted(texts[row])}.\nOnly `seed` may differ within a case."
+            )
+
     kept = [column for column in columns if column == "joint_type" or column in labels]
     has_seeds = any(table.texts("seed"))
     return {
@@ -76,73 +95,33 @@ def scheduled_cases(
     }
 
 
-class Roster:
-    """The scheduled trials, to which the rows of each `--pred` are matched."""
+def seed_name(cell: str) -> str:
+    """pandas writes a column of whole numbers as floats once it has had a gap.
 
-    def __init__(self, cases: Sequence[Case[Any]], folders: int, findings: Findings) -> None:
-        each_folder = tuple(map(str, range(folders)))
-        self.trials = {(case.id, seed): Trial(case, seed) for case in cases for seed in case.seeds or each_folder}
-        # Where the manifest names no seeds, several folders are the seeds, whatever their files call them.
-        self.read_seeds = folders == 1 or cases[0].seeds is not None
-        self._findings = findings
-        self._stranger: tuple[Path, str] | None = None
-
-    def match(self, table: Table, default_seed: str) -> dict[int, Trial[Any]]:
-        """The scheduled trial of each row that has one."""
-        rows = rows_by_trial(table, table.names("case"), default_seed, read_seeds=self.read_seeds)
-        self.ignore(table.path, {key: table.lines[row] for key, row in rows.items() if key not in self.trials})
-        return {row: self.trials[key] for key, row in rows.items() if key in self.trials}
-
-    def ignore(self, path: Path, lines: Mapping[Key, int]) -> None:
-        """Warn of a file's unscheduled trials, given with a line of each, or 0 for a file in a folder."""
-        if extra := sorted(lines, key=lines.__getitem__):
-            where = f"line {lines[extra[0]]}" if lines[extra[0]] else "a file"
-            self._stranger = self._stranger or (path, f"{where} scores {spelled(extra[0])}")
-            ignored = f"{counted(len(extra), 'unscheduled trial')} are ignored: {listing(map(spelled, extra))}"
-            self._findings.warnings.append(f"{path}: the results of {ignored}. {EXACT_NAMES}")
-
-    def located(self) -> list[Trial[Any]]:
-        if self._stranger and all(trial.is_missing for trial in self.trials.values()):
-            (path, found), wanted = self._stranger, spelled(next(iter(self.trials)))
-            raise BadFileError(
-                path, f"{found}, and there is no prediction for any scheduled trial, such as {wanted}.\n{EXACT_NAMES}"
-            )
-        return list(self.trials.values())
+    >>> seed_name("10.0"), seed_name("01"), seed_name("0.5")
+    ('10', '01', '0.5')
+    """
+    whole = WHOLE_FLOAT.fullmatch(cell)
+    return whole[1] if whole else cell
 
 
-def give(trial: Trial[Any], data: object, place: str) -> None:
-    if trial.data is not None:
-        raise SetupError(
-            f"{place} scores {spelled((trial.case.id, trial.seed))}, and so does an earlier --pred."
-            "\nA trial has one result. Remove one, or give it another seed."
-        )
-    trial.data = data
-
-
-def spelled(key: Key) -> str:
-    return f"case {key[0]} (seed {key[1]})"
-
-
-def rows_by_trial(table: Table, names: Sequence[str], default_seed: str, *, read_seeds: bool = True) -> dict[Key, int]:
+def rows_by_trial(table: Table, default_seed: str, *, read_seeds: bool = True) -> dict[Key, int]:
+    cells = table.texts("seed") if read_seeds else [""] * len(table.rows)
+    seeds = {cell: seed_name(cell) or default_seed for cell in set(cells)}
     rows: dict[Key, int] = {}
-    seeds = table.texts("seed") if read_seeds else [""] * len(names)
-    for row, (name, seed) in enumerate(zip(names, seeds, strict=True)):
-        if (first := rows.setdefault((name, seed or default_seed), row)) != row:
-            both = f"{table.path} lines {table.lines[first]} and {table.lines[row]} are both case {name}"
+    for row, key in enumerate(zip(table.names("case"), map(seeds.__getitem__, cells), strict=True)):
+        if (first := rows.setdefault(key, row)) != row:
+            both = f"{table.path} lines {table.lines[first]} and {table.lines[row]} are both case {key[0]}"
             if not read_seeds:
                 raise SetupError(
                     f"{both}.\nThe manifest has no seeds, so each --pred is one. "
                     "Remove a line, or schedule the seeds in gt/manifest.csv."
                 )
             raise SetupError(
-                f"{both}, seed {seed or default_seed}.\n"
+                f"{both}, seed {key[1]}.\n"
                 "A trial has one line. Remove one, or give it another seed and schedule that in gt/manifest.csv."
             )
     return rows
-
-
-def statuses(table: Table) -> list[Status]:
-    return [Status(word) if word else Status.OK for word in keywords(table, "status", tuple(Status))]
 
 
 def keywords(table: Table, column: str, choices: Iterable[str]) -> list[str]:

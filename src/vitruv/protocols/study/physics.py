@@ -1,20 +1,23 @@
 """The `physics` protocol: success and tracking errors from a simulator's rollout logs."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 
-from vitruv.errors import SetupError
-from vitruv.formats.files import named
-from vitruv.formats.tables import read_table
+import numpy as np
+
+from vitruv.arrays import Bools
 from vitruv.harness import (
+    About,
     Case,
+    Example,
     FromCases,
     Metric,
     Options,
+    PaperColumn,
+    PaperTable,
     Protocol,
     Record,
     Result,
@@ -25,12 +28,12 @@ from vitruv.harness import (
 )
 from vitruv.harness.panels import Panel
 from vitruv.protocols.study import physics_panels
-from vitruv.protocols.study.manifest import Key, Roster, give, statuses
+from vitruv.protocols.study.layouts.rollout_log import ERRORS
+from vitruv.protocols.study.layouts.rollouts import JOINT_UNITS, Rollout
+from vitruv.protocols.study.layouts.steps import SavedRollouts, StepTable
 from vitruv.protocols.study.physics_example import write_physics_example
+from vitruv.protocols.study.physics_rates import LOGGED, judge_surplus
 from vitruv.protocols.study.physics_study import HAS_GOAL, PhysicsStudy, Task, read_tasks
-from vitruv.protocols.study.rollout_log import ERRORS
-from vitruv.protocols.study.rollouts import JOINT_UNITS, Rollout, rollouts
-from vitruv.protocols.study.saved_rollouts import SavedLog, find_log, rollout_files
 from vitruv.stats import spearman
 
 RELEASED = "survival_rate_released"
@@ -83,30 +86,46 @@ DIAGNOSTICS = (
         absent="no trial ran to its horizon or to a rule",
     ),
 )
+LABELS = {
+    "full_horizon_success": "Success",
+    "survival_rate": "Survival",
+    "outcome_success": "Outcome",
+    "progress": "Progress",
+    "human_error": "E_h",
+    "object_error": "E_o",
+    "q_error_revolute": "Angle error",
+    "q_error_prismatic": "Slide error",
+    "coverage": "Coverage",
+    "frame_coverage": "Step coverage",
+    "error_success_spearman": "Spearman",
+    RELEASED: "Succ. (best rollout)",
+}
+INTERMIMIC = PaperTable(
+    "InterMimic",
+    (
+        PaperColumn("Succ.", RELEASED),
+        PaperColumn("E_h", "human_error"),
+        PaperColumn("E_o", "object_error"),
+    ),
+)
 
 
 class Physics(Protocol[Options, Task]):
     name = "physics"
-    version = 1
+    version = 2
     title = "Success and tracking errors from a simulator's rollout logs"
     layout = """\
 GT/manifest.csv    a row per scheduled trial: case, frames, and optionally seed, cluster, group, joint_type,
                    q_goal (rad or m), recon_error
-GT/study.toml      the frozen rules: grace_steps, [[terminate]], [goal]
-PRED/steps.csv     a row per step: case, step, each rule's column, and optionally seed,
-                   human_error and object_error (m), q and q_ref (rad or m)
-PRED/steps/        or, as vitruv.save writes, <case>.npz or <case>/<seed>.npz: each column (T), optionally status
-PRED/trials.csv    optional: case, seed, status, for crashes and timeouts
-PRED/method.toml   optional: name, kinematic, reference, budget, corruption"""
-    catalogue = (*SUCCESSES, *TRACKING, *COVERAGES, *DIAGNOSTICS)
+GT/study.toml      the frozen rules: grace_steps, [[terminate]], [goal]"""
+    layouts = (StepTable(), SavedRollouts())
+    catalogue = tuple(replace(m, label=LABELS[m.name]) for m in (*SUCCESSES, *TRACKING, *COVERAGES, *DIAGNOSTICS))
     study_type = PhysicsStudy
-    write_example = staticmethod(write_physics_example)
-    files_to_save = staticmethod(rollout_files)
-    study_file = "study.toml"
-    batch_size = 4096
-    released_note = (
-        "`released` is InterMimic's counting: a case's best rollout, over the evaluated cases. "
-        "It compares only with tables made that way."
+    example = Example(write_physics_example)
+    about = About(
+        released_note="`released` is InterMimic's counting: a case's best rollout, over the evaluated cases. "
+        "It compares only with tables made that way.",
+        paper=(INTERMIMIC,),
     )
 
     study: PhysicsStudy
@@ -115,70 +134,50 @@ PRED/method.toml   optional: name, kinematic, reference, budget, corruption"""
         self.findings.signature["reducer"] = self.study.reducer
         return read_tasks(self.options.gt, self.study, self.findings.warnings)
 
-    def locate(self, cases: Sequence[Case[Task]]) -> Sequence[Trial[Task]]:
-        roster, simulated = Roster(cases, len(self.seeds), self.findings), not self.method.kinematic
-        needs_q = simulated and any(case.truth.q_goal is not None for case in cases)
-        for seed, folder in self.seeds.items():
-            if os.path.isfile(folder):
-                raise SetupError(f"--pred {folder} is a file. Give its folder, where trials.csv may declare crashes.")
-            kind, path = find_log(folder)
-            log = kind(path, roster, seed, self.study.terminate if simulated else [])
-            log.read(needs_q=needs_q, in_parallel=self.workers.jobs > 1)
-            for number, (trial, rollout) in enumerate(zip(log.trials, rollouts(log, self.study), strict=True)):
-                give(trial, rollout, f"{folder}{os.sep}{log.source(number, log.first_lines[number])}")
-            if isinstance(log, SavedLog):
-                log.add_statuses()
-            if log.trials and not log.lines[log.starts].any():
-                self.findings.warnings.append(f"{log.path}: no trial has a step 0, so none is valid. Count from 0.")
-        self._declare(roster, {seed: named(folder, "trials.csv") for seed, folder in self.seeds.items()})
-        return roster.located()
-
-    def _declare(self, roster: Roster, paths: dict[str, Path]) -> None:
-        declared: dict[Key, Trial[Task]] = {}
-        for seed, path in paths.items():
-            if not os.path.lexists(path):
-                continue
-            table = read_table(path, ["case", "status"])
-            found = statuses(table)
-            for row, trial in roster.match(table, seed).items():
-                twin = declared.setdefault((trial.case.id, trial.seed), Trial(trial.case, trial.seed))
-                give(twin, found[row], table.place(row))
-                if found[row] != Status.OK:
-                    trial.data = replace(trial.data or Rollout(), declared=found[row])
+    def metrics(self, cases: Sequence[Case[Task]]) -> Sequence[Metric]:
+        if all(case.truth.q_goal is None for case in cases):
+            self.findings.unavailable["outcome_success"] = "no trial has a goal: that takes `[goal]` and a `q_goal`"
+        if self.context.method.kinematic:
+            self.findings.notes.append("This row is kinematic: it was never simulated, so it has errors and no success.")
+            for metric in (*SUCCESSES, *DIAGNOSTICS):
+                self.findings.unavailable[metric.name] = "a kinematic row was never simulated"
+        elif not self.study.terminate:
+            self.findings.notes.append("The study has no `[[terminate]]` rule, so any complete log survives.")
+        averaged = {metric.name for metric in (*SUCCESSES, *TRACKING)}
+        return [replace(m, reducer=self.study.average) if m.name in averaged else m for m in self.catalogue]
 
     def score(self, trial: Trial[Task]) -> Record:
-        rollout: Rollout = trial.data
+        rollout: Rollout = trial.prediction
         task, length = trial.case.truth, rollout.length
-        record = Record(rollout.status, rollout.reason)
+        record = Record(rollout.status, rollout.reason, valid=_prefix(length, task.frames))
         if rollout.declared != Status.OK:
-            record = Record(rollout.declared, f"declared as {rollout.declared}; {rollout.reason}".removesuffix("; "))
-        for name, value in rollout.errors.items():
-            if math.isfinite(value):
-                record.values[name] = value
+            record.status = rollout.declared
+            record.reason = f"declared as {rollout.declared}; {rollout.reason}".removesuffix("; ")
+        if rollout.logged:
+            record.facts[LOGGED] = rollout.logged
+        values = record.values
+        for name, mean, lowest, highest in rollout.errors:
+            if math.isfinite(mean) and math.isfinite(highest):
+                values[name], record.extremes[name] = mean, (lowest, highest)
             else:
                 record.warnings.append(f"`{name}` is too large to add up, and is left out.")
-        record.values |= {"coverage": float(length > 0), "frame_coverage": length / task.frames}
-        if self.method.kinematic:
+        values["coverage"], values["frame_coverage"] = float(length > 0), length / task.frames
+        if self.context.method.kinematic:
             return record
         survived = length == task.frames and rollout.declared == Status.OK
-        record.values |= {
-            "full_horizon_success": float(survived and (task.q_goal is None or rollout.reached_goal)),
-            "survival_rate": float(survived),
-            "outcome_success": float(rollout.reached_goal),
-            "progress": length / task.frames,
-        }
+        values["full_horizon_success"] = float(survived and (task.q_goal is None or rollout.reached_goal))
+        values["survival_rate"] = float(survived)
+        values["outcome_success"] = float(rollout.reached_goal)
+        values["progress"] = length / task.frames
         if length == task.frames or rollout.ended_by_rule:
-            record.values[RELEASED] = float(length >= task.frames - 1)
+            values[RELEASED] = float(length >= task.frames - 1)
         return record
 
     def finalize(self, results: Sequence[Result[Task]]) -> None:
-        if self.method.kinematic:
-            self.findings.notes.append(
-                "This row is kinematic: it was never simulated, so it has errors and no success."
-            )
+        judge_surplus(results, self.findings)
+        _fail_unequal_logs(results)
+        if self.context.method.kinematic:
             return
-        if not self.study.terminate:
-            self.findings.notes.append("The study has no `[[terminate]]` rule, so any complete log survives.")
         for _, group in groupby(results, lambda result: result.case.id):
             trials = list(group)
             seeds, error = [result.record.values for result in trials], trials[0].case.truth.recon_error
@@ -186,19 +185,33 @@ PRED/method.toml   optional: name, kinematic, reference, budget, corruption"""
             success = sum(values.get("full_horizon_success", 0) for values in seeds) / len(seeds)
             best = max(values.get(RELEASED, 0) for values in seeds)
             for values in seeds:
-                values |= {RELEASED: best} if RELEASED in values else {}
-                values |= {} if error is None else {"recon_error": error, "case_success": success}
-
-    def metrics(self, cases: Sequence[Case[Task]]) -> Sequence[Metric]:
-        if all(case.truth.q_goal is None for case in cases):
-            self.findings.unavailable["outcome_success"] = "no trial has a goal: that takes `[goal]` and a `q_goal`"
-        for metric in (*SUCCESSES, *DIAGNOSTICS) if self.method.kinematic else ():
-            self.findings.unavailable[metric.name] = "a kinematic row was never simulated"
-        averaged = [replace(metric, reducer=self.study.average) for metric in (*SUCCESSES, *TRACKING)]
-        return [*averaged, *COVERAGES, *DIAGNOSTICS]
+                if RELEASED in values:
+                    values[RELEASED] = best
+                if error is not None:
+                    values["recon_error"], values["case_success"] = error, success
 
     def preview(self, trial: Trial[Task], record: Record) -> Sequence[Panel]:
         return physics_panels.by_step(trial)
 
     def overview(self, results: Sequence[Result[Task]]) -> Sequence[Panel]:
         return physics_panels.error_against_success(results)
+
+
+@lru_cache(maxsize=1024)
+def _prefix(length: int, frames: int) -> Bools:
+    """Most rollouts share their mask, so it must not be changed."""
+    mask = np.arange(frames) < length
+    mask.flags.writeable = False
+    return mask
+
+
+def _fail_unequal_logs(results: Sequence[Result[Task]]) -> None:
+    """A saved rollout that lacks an error which others have fails, as its empty cells in one table would."""
+    scored = [result for result in results if result.record.values.get("coverage") and not result.record.warnings]
+    for metric in TRACKING:
+        lacking = [result for result in scored if metric.name not in result.record.values]
+        if len(lacking) == len(scored):
+            continue
+        for result in lacking:
+            if metric.applies_to(result.case, result.seed):
+                result.record = Record(Status.NAN, f"it lacks the steps of `{metric.name}`, which other rollouts have")

@@ -8,15 +8,15 @@ from vitruv.arrays import Floats
 from vitruv.harness import Result, Trial
 from vitruv.harness.panels import MOST_POINTS, Chart, Role, Series, thinned
 from vitruv.protocols.study.physics_study import Task
-from vitruv.protocols.study.rollout_log import ERRORS
-from vitruv.protocols.study.rollouts import JOINT_UNITS, Rollout
+from vitruv.protocols.study.layouts.rollout_log import ERRORS
+from vitruv.protocols.study.layouts.rollouts import JOINT_UNITS, Rollout
 
 JOINT_ROLES: dict[str, Role] = {"q_ref": "truth", "q": "prediction"}
 
 
 def by_step(trial: Trial[Task]) -> list[Chart]:
     """The joint against its reference, and the errors. Steps past the prefix are shown too, beyond a line."""
-    rollout: Rollout | None = trial.data
+    rollout: Rollout | None = trial.prediction
     if rollout is None or (log := rollout.log) is None:
         return []
     task, steps = trial.case.truth, thinned(trial.case.truth.frames, MOST_POINTS)

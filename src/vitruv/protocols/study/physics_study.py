@@ -13,6 +13,7 @@ from vitruv.harness.contract.settings import Settings
 from vitruv.protocols.study.manifest import ManifestStudy, read_manifest, scheduled_cases
 
 MOST_STEPS = 100_000_000
+MOST_RADIANS = 4 * math.pi
 HAS_GOAL = {"goal": "yes"}
 TOLERANCE_KEYS = {"revolute": "revolute_deg", "prismatic": "prismatic_cm"}
 
@@ -43,7 +44,8 @@ class Rule(Settings):
 
     def __str__(self) -> str:
         side = f"below {self.below}" if self.above is None else f"above {self.above}"
-        return f"`{self.column}` is {side}" + f" for {self.steps} steps" * (self.steps > 1)
+        duration = f" for {self.steps} steps" if self.steps > 1 else ""
+        return f"`{self.column}` is {side}{duration}"
 
 
 class Goal(Settings):
@@ -72,8 +74,8 @@ class Task(NamedTuple):
 
 
 def read_tasks(gt: Path, study: PhysicsStudy, warnings: list[str]) -> list[Case[Task]]:
-    table = read_manifest(gt, study, ["frames"])
-    numbers = table.numbers(["frames", "recon_error", *["q_goal"] * bool(study.goal)])
+    table = read_manifest(gt, study, warnings, ["frames"], ["q_goal", "recon_error"])
+    numbers = table.numbers(["frames", "recon_error", "q_goal"] if study.goal else ["frames", "recon_error"])
     cells = {name: [None if math.isnan(v) else v for v in values.tolist()] for name, values in numbers.items()}
     horizons, goals = cells["frames"], cells.get("q_goal", [None] * len(table.rows))
 
@@ -102,4 +104,7 @@ def read_tasks(gt: Path, study: PhysicsStudy, warnings: list[str]) -> list[Case[
                 raise refusal(row, "q_goal", f"but `[goal]` in study.toml has no `{TOLERANCE_KEYS[joint]}`. Add it")
             case.labels = {**case.labels, **HAS_GOAL}
         case.truth = Task(int(horizons[row] or 0), goals[row], tolerance, cells["recon_error"][row])
+    turns = [row for row, c in cases.items() if c.labels["joint_type"] == "revolute" and abs(goals[row] or 0) > MOST_RADIANS]
+    if turns:
+        warnings.append(str(refusal(turns[0], "q_goal", "which is over two turns. It is read as radians, not degrees")))
     return list(cases.values())

@@ -1,18 +1,21 @@
 """The `preference` protocol: a user study, in which both participants and items are samples."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from vitruv.errors import SetupError, counted, listing, quoted, suggestion
-from vitruv.formats.files import named
-from vitruv.formats.tables import Table, column_key, read_table
+from vitruv.formats.tables import column_key
 from vitruv.harness import (
     CROSSED,
+    About,
     Case,
+    Example,
     Metric,
     Options,
+    PaperColumn,
+    PaperTable,
     Protocol,
     Record,
     Result,
@@ -22,121 +25,110 @@ from vitruv.harness import (
     rate_metric,
 )
 from vitruv.harness.panels import Panel
+from vitruv.protocols.study.layouts.responses import Responses, design_of
 from vitruv.protocols.study.preference_example import write_preference_example
 from vitruv.protocols.study.preference_parts import Part, bars, chance_tests, parts_of, sentence
-from vitruv.protocols.study.preference_study import COLUMNS, TIE, PreferenceStudy, Shown, shown_trials
+from vitruv.protocols.study.preference_study import TIE, PreferenceStudy, Shown, pseudonyms
 
 
-def _rate(name: str, meaning: str, **more: Any) -> Metric:
-    return rate_metric(name, meaning, reducer=CROSSED, **more)
+def _rate(name: str, label: str, meaning: str, **more: Any) -> Metric:
+    return rate_metric(name, meaning, reducer=CROSSED, label=label, **more)
 
 
 DECISIVE = {"on_failure": None, "absent": "no answer is a win or a loss"}
 RATES = (
     _rate(
-        "preference_rate", "Wins over scheduled trials. Ties and unanswered trials stay in.", tier="main", primary=True
+        "preference_rate", "Preferred", "Wins over scheduled trials. Ties and unanswered trials stay in.", tier="main", primary=True
     ),
-    _rate("tie_rate", "Ties over scheduled trials.", direction=None, headline=True),
-    _rate("loss_rate", "Losses over scheduled trials.", direction="lower", headline=True),
+    _rate("tie_rate", "Tie", "Ties over scheduled trials.", direction=None, headline=True),
+    # It falls when answers go missing, so it has no direction.
+    _rate("loss_rate", "Other preferred", "Losses over scheduled trials.", direction=None, headline=True),
     _rate(
         "preference_rate_split_ties",
+        "Preferred, ties split",
         "Mean over answered trials of 1 for a win and 1/k for a tie among k methods.",
         on_failure=None,
         absent="no trial is answered",
     ),
-    _rate("preference_rate_decisive", "Wins over wins and losses.", headline=True, **DECISIVE),
+    _rate("preference_rate_decisive", "Preferred, without ties", "Wins over wins and losses.", headline=True, **DECISIVE),
     _rate(
         "first_position_rate",
+        "First shown",
         "Share of wins and losses that chose the first method shown.",
         direction=None,
         tier="diagnostic",
         **DECISIVE,
     ),
-    coverage_metric("coverage", "Share of scheduled trials that are answered.", reducer=CROSSED),
+    coverage_metric("coverage", "Share of scheduled trials that are answered.", reducer=CROSSED, label="Answered"),
+)
+USER_STUDY = PaperTable(
+    "User study", tuple(PaperColumn(metric.label, metric.name, unit="%") for metric in RATES[:3])
 )
 
 
 class Preference(Protocol[Options, Shown]):
     name = "preference"
-    version = 1
+    version = 2
     title = "A user study's preference rates, with intervals over participants and items"
     layout = """\
 GT/manifest.csv      a row per scheduled trial: trial, participant, item, question, shown (methods joined by |)
-GT/study.toml        method, primary_question, and optionally excluded and [disclosure]
-PRED/responses.csv   trial, choice (a shown method, or tie)"""
+GT/study.toml        method, primary_question, and optionally excluded, positions, ties and [disclosure]"""
+    layouts = (Responses(),)
     catalogue = (
         *RATES,
-        _rate("<name>__<question>", "Each metric above, for each question.", unit="the same", direction=None),
+        _rate("<name>__<question>", "By question", "Each metric above, for each question.", unit="the same", direction=None),
         _rate(
             "<name>__<question>__<opponent>",
+            "By opponent",
             "The same over the two-way trials against one opponent.",
             unit="the same",
             direction=None,
         ),
     )
     study_type = PreferenceStudy
-    write_example = staticmethod(write_preference_example)
-    study_file = "study.toml"
-    batch_size = 4096
-    case_noun = "trial"
+    example = Example(write_preference_example)
+    about = About(case_noun="trial", paper=(USER_STUDY,))
 
     study: PreferenceStudy
-    _dropped: set[str]
-    _parts: list[Part]
 
     def schedule(self) -> Sequence[Case[Shown]]:
-        table, study = read_table(named(self.options.gt, "manifest.csv"), COLUMNS), self.study
-        if not (listed := list(shown_trials(table, study.method))):
+        """Each trial that counts, with its participant as the cluster and its item as the group."""
+        design, method = design_of(self), self.study.method
+        if not design.trials:
             return []
-        self._require(table, "method", study.method, {name for case in listed for name in case.truth})
-        self._require(table, "primary_question", study.primary_question, {case.labels["question"] for case in listed})
-        excluded = set(study.excluded)
-        if unknown := sorted(excluded - {case.cluster for case in listed}):
-            self.findings.warnings.append(
-                f"`excluded` names {listing(unknown)}, but {table.path} has no such participant."
-            )
+        self._require(design.path, "method", method, set().union(*design.shown))
+        self._require(design.path, "primary_question", self.study.primary_question, set(design.questions))
+        excluded, everyone = set(self.study.excluded), set(design.participants)
+        if unknown := [number for number, name in enumerate(self.study.excluded, start=1) if name not in everyone]:
+            self.findings.warnings.append(f"Entry {listing(unknown)} of `excluded` is no participant of {design.path}.")
 
-        included = [case for case in listed if case.cluster not in excluded]
-        cases = [case for case in included if study.method in case.truth]
-        if not cases:
-            raise SetupError(f"{table.path}: every trial that shows {study.method} is excluded. Check `excluded`.")
-        self._dropped = {case.id for case in listed} - {case.id for case in cases}
-        dropped = {"excluded": len(listed) - len(included), "method_not_shown": len(included) - len(cases)}
+        included = [at for at, person in enumerate(design.participants) if person not in excluded]
+        kept = [at for at in included if method in design.shown[at]]
+        if not kept:
+            raise SetupError(f"{design.path}: every trial that shows {method} is excluded. Check `excluded`.")
+        dropped = {"excluded": len(design.trials) - len(included), "method_not_shown": len(included) - len(kept)}
         self.findings.details["dropped_trials"] = dropped
+
+        numbered, cases = pseudonyms(design.cases, design.participants), []
+        for at in kept:
+            shown, person = design.shown[at], numbered[design.participants[at]]
+            opponent = shown[shown[0] == method] if len(shown) == 2 else ""
+            labels = {"question": design.questions[at], "opponent": opponent}
+            cases.append(Case(design.cases[at], shown, person, design.items[at], labels, seeds=("0",)))
         return cases
 
-    def _require(self, table: Table, key: str, value: str, found: Collection[str]) -> None:
+    def _require(self, path: Path, key: str, value: str, found: Collection[str]) -> None:
         if value not in found:
             advice = suggestion(value, found)
-            raise SetupError(f"The study's `{key}` is {quoted(value)}, but no row of {table.path} has it. {advice}")
+            raise SetupError(f"The study's `{key}` is {quoted(value)}, but no row of {path} has it. {advice}")
         if alike := sorted(quoted(name) for name in found if name != value and column_key(name) == column_key(value)):
             self.findings.warnings.append(
-                f"{table.path} also has {listing(alike)}, which does not count as the study's `{key}`, "
+                f"{path} also has {listing(alike)}, which does not count as the study's `{key}`, "
                 f"{quoted(value)}. If they are the same, spell them alike."
             )
 
-    def locate(self, cases: Sequence[Case[Shown]]) -> Sequence[Trial[Shown]]:
-        trials, places = {case.id: Trial(case, "0") for case in cases}, dict[str, str]()
-        for folder in self.options.pred:
-            path = folder if os.path.isfile(folder) else named(folder, "responses.csv")
-            table = read_table(path, ["trial", "choice"])
-            rows = table.rows_by("trial")
-            choices = [TIE if cell.lower() == TIE else cell for cell in table.texts("choice")]
-            self.warn_of_unscheduled(path, rows.keys() - self._dropped, cases)
-            for name, row in rows.items():
-                if name in places:
-                    raise SetupError(f"{places[name]} and {table.place(row)} both answer trial {name}. Remove one.")
-                if name in trials:
-                    trials[name].data, places[name] = choices[row], table.place(row)
-        if odd := [name for name in places if (t := trials[name]).data not in ("", TIE, *t.case.truth)]:
-            self.findings.warnings.append(
-                f"{places[odd[0]]}: the choice {quoted(trials[odd[0]].data)} is neither `{TIE}` nor exactly "
-                f"a shown method. That leaves {counted(len(odd), 'such trial')} unanswered."
-            )
-        return list(trials.values())
-
     def score(self, trial: Trial[Shown]) -> Record:
-        choice, shown = trial.data, trial.case.truth
+        choice, shown = trial.prediction, trial.case.truth
         if not choice:
             return Record(Status.MISSING, "`choice` is empty")
         if choice != TIE and choice not in shown:
@@ -145,19 +137,18 @@ PRED/responses.csv   trial, choice (a shown method, or tie)"""
         values = {"preference_rate": win, "tie_rate": tie, "loss_rate": 1 - win - tie, "coverage": 1.0}
         values["preference_rate_split_ties"] = win + tie / len(shown)
         if not tie:
-            values |= {"preference_rate_decisive": win, "first_position_rate": float(choice == shown[0])}
+            values["preference_rate_decisive"], values["first_position_rate"] = win, float(choice == shown[0])
         return Record(values=values)
 
     def metrics(self, cases: Sequence[Case[Shown]]) -> Sequence[Metric]:
-        self._parts = parts_of(cases)
         metrics = [replace(metric, where={"question": self.study.primary_question}) for metric in RATES]
-        for part in self._parts:
+        for part in parts_of(cases):
             for metric in RATES:
-                name, tier = f"{metric.name}__{part.suffix}", metric.tier
+                name, label = f"{metric.name}__{part.suffix}", f"{metric.label}: {part}"
                 renamed = replace(
-                    metric, name=name, source=metric.name, where=part.where, headline=False, primary=False
+                    metric, name=name, label=label, source=metric.name, where=part.where, headline=False, primary=False
                 )
-                if tier == "main":
+                if metric.tier == "main":
                     is_plain = part == Part(self.study.primary_question)
                     renamed = replace(renamed, tier="secondary", headline=not is_plain)
                 metrics.append(renamed)
@@ -167,7 +158,7 @@ PRED/responses.csv   trial, choice (a shown method, or tie)"""
         study, details = self.study, self.findings.details
         details["participants"] = len({result.case.cluster for result in results})
         details["items"] = len({result.case.group for result in results})
-        details["chance_tests"] = chance_tests(self._parts, results)
+        details["chance_tests"] = chance_tests(results)
         details["disclosure"] = {key: (text or "").strip() or "not disclosed" for key, text in study.disclosure}
         dropped = details["dropped_trials"]
         self.findings.notes += [
@@ -183,4 +174,4 @@ PRED/responses.csv   trial, choice (a shown method, or tie)"""
         ]
 
     def overview(self, results: Sequence[Result[Shown]]) -> Sequence[Panel]:
-        return bars(self._parts, results)
+        return bars(results)

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitruv import stats
+from vitruv.arrays import Ints
 from vitruv.errors import SetupError
 from vitruv.harness import Case, Result
 from vitruv.harness.panels import Chart, Series
 from vitruv.protocols.study.preference_study import Shown
+from vitruv.stats.clusters import ranks
 
 OUTCOMES = {"wins": "preference_rate", "ties": "tie_rate", "losses": "loss_rate"}
 VERDICTS = {"better": "above chance", "worse": "below chance", "not resolved": "not resolved from chance"}
@@ -34,8 +36,14 @@ class Part(NamedTuple):
         return " against ".join(self.where.values())
 
 
-def parts_of(cases: Sequence[Case[Shown]]) -> list[Part]:
-    parts = sorted({part for case in cases for part in _parts(case)})
+def parts_of(cases: Sequence[Case[Shown]]) -> dict[Part, Ints]:
+    """In order, each with the positions of its cases."""
+    members: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for position, case in enumerate(cases):
+        members[case.labels["question"], ""].append(position)
+        if case.labels["opponent"]:
+            members[case.labels["question"], case.labels["opponent"]].append(position)
+    parts = {Part(*key): np.array(members[key]) for key in sorted(members)}
     by_suffix: dict[str, Part] = {}
     for part in parts:
         if (other := by_suffix.setdefault(part.suffix, part)) != part:
@@ -43,28 +51,21 @@ def parts_of(cases: Sequence[Case[Shown]]) -> list[Part]:
     return parts
 
 
-def _parts(case: Case[Shown]) -> set[Part]:
-    return {Part(case.labels["question"]), Part(**case.labels)}
-
-
-def _by_part(results: Sequence[Result[Shown]]) -> dict[Part, list[Result[Shown]]]:
-    members = defaultdict(list)
-    for result in results:
-        for part in _parts(result.case):
-            members[part].append(result)
-    return members
-
-
-def chance_tests(parts: Sequence[Part], results: Sequence[Result[Shown]]) -> list[dict[str, Any]]:
+def chance_tests(results: Sequence[Result[Shown]]) -> list[dict[str, Any]]:
     """Whether wins and losses differ from picking one of the k methods at random. All parts are one Holm family."""
-    decisive = _by_part([result for result in results if "preference_rate_decisive" in result.record.values])
+    cases = [result.case for result in results]
+    wins = np.array([result.record.values.get("preference_rate_decisive", np.nan) for result in results])
+    excesses = wins - 1 / np.array([len(case.truth) for case in cases])
+    participants, items = ranks([case.cluster for case in cases]), ranks([case.group for case in cases])
     tests: list[dict[str, Any]] = []
-    for part in parts:
-        excess = [r.record.values["preference_rate_decisive"] - 1 / len(r.case.truth) for r in decisive[part]]
-        participants, items = [r.case.cluster for r in decisive[part]], [r.case.group for r in decisive[part]]
-        found = {"trials": len(excess), "difference": 100 * float(np.mean(excess)) if excess else None}
-        p = stats.crossed_test(excess, participants, items, null=0) if excess else None
-        tests.append({"question": part.question, "opponent": part.opponent or None, **found, "p": p})
+    for part, members in parts_of(cases).items():
+        decisive = members[~np.isnan(excesses[members])]
+        difference = p = None
+        if len(decisive):
+            difference = 100 * float(excesses[decisive].mean())
+            p = stats.crossed_test(excesses[decisive], participants[decisive], items[decisive], null=0)
+        where = {"question": part.question, "opponent": part.opponent or None}
+        tests.append({**where, "trials": len(decisive), "difference": difference, "p": p})
     # A test that cannot be made still counts: the family was fixed before the answers.
     adjusted = stats.holm([1.0 if test["p"] is None else test["p"] for test in tests]).tolist()
     for test, p in zip(tests, adjusted, strict=True):
@@ -82,15 +83,18 @@ def sentence(test: dict[str, Any]) -> str:
     )
 
 
-def bars(parts: Sequence[Part], results: Sequence[Result[Shown]]) -> list[Chart]:
-    members, charts = _by_part(results), []
+def bars(results: Sequence[Result[Shown]]) -> list[Chart]:
+    parts, charts = parts_of([result.case for result in results]), []
+    shares = {
+        label: 100 * np.array([result.record.values.get(name, 0) for result in results])
+        for label, name in OUTCOMES.items()
+    }
+    shares["unanswered"] = 100 - sum(shares.values())
     for title, by_opponent in (("Answers by question", False), ("Two-way answers by opponent", True)):
         if chosen := [part for part in parts if bool(part.opponent) == by_opponent]:
-            shares = {
-                label: np.array([100 * np.mean([r.record.values.get(name, 0) for r in members[p]]) for p in chosen])
-                for label, name in (OUTCOMES | {"unanswered": "coverage"}).items()
-            }
-            shares["unanswered"] = 100 - shares["unanswered"]
-            series = [Series.of(label, list(map(str, chosen)), values) for label, values in shares.items()]
+            series = [
+                Series.of(label, list(map(str, chosen)), np.array([values[parts[part]].mean() for part in chosen]))
+                for label, values in shares.items()
+            ]
             charts.append(Chart(title, "bars", "", "% of scheduled trials", series))
     return charts

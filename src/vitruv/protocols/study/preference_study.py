@@ -1,19 +1,26 @@
 """The `study.toml` and the manifest of the `preference` protocol."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from vitruv.errors import SetupError, quoted
+from vitruv.errors import SetupError, listing, quoted
 from vitruv.formats.files import identifier
-from vitruv.formats.tables import Table
-from vitruv.harness import Case, Study
+from vitruv.formats.table_files import table_in
+from vitruv.formats.tables import Table, read_table
+from vitruv.harness import Study
 from vitruv.harness.contract.settings import Settings
-from vitruv.protocols.study.manifest import Label
+from vitruv.protocols.study.manifest import Label, required_table
 
 TIE = "tie"
 COLUMNS = ("trial", "participant", "item", "question", "shown")
+FORM_COLUMNS = ("column", "item", "question", "shown")
+PARTICIPANT_COLUMNS = ("participant", "WorkerId", "PROLIFIC_PID", "Email Address", "Username", "ResponseId", "Timestamp")
+"""As MTurk, Prolific, Google Forms and Qualtrics name it."""
+SHORTEST_IDENTIFIER = 5
 
 Name = Annotated[Label, AfterValidator(identifier)]
 Shown = tuple[str, ...]
@@ -28,21 +35,107 @@ class Disclosure(Settings):
 
 
 class PreferenceStudy(Study):
+    file_under_gt: ClassVar[str] = "study.toml"
+
     method: Name
     primary_question: Name
-    excluded: list[Name] = Field(default_factory=list)
+    # It is neither stored nor hashed, since a hash can be tried against likely addresses. The schedule shows its effect.
+    excluded: list[Name] = Field(default_factory=list, exclude=True)
+    positions: list[Name] = Field(default_factory=list)
+    """What the survey calls the first, the second, ... method shown."""
+    ties: list[Name] = Field(default_factory=list)
     disclosure: Disclosure = Field(default_factory=Disclosure)
 
 
-def shown_trials(table: Table, method: str) -> Iterator[Case[Shown]]:
-    """Every row of the manifest, with its participant as the cluster and its item as the group."""
-    columns = zip(table.rows_by("trial"), *map(table.names, COLUMNS[1:]), strict=True)
-    for row, (name, participant, item, question, cell) in enumerate(columns):
-        shown = tuple(map(identifier, cell.split("|")))
+@dataclass(frozen=True)
+class Design:
+    """Every trial of the manifest, by columns. It holds the participants' identifiers, so no run keeps it."""
+
+    path: Path
+    trials: list[str]
+    participants: list[str]
+    items: list[str]
+    questions: list[str]
+    shown: list[Shown]
+    columns: list[str]
+    """Of a survey's export, where the manifest names them."""
+    cases: list[str]
+    """What a run calls each trial."""
+
+
+def read_design(gt: Path, warnings: list[str]) -> Design:
+    table = read_table(required_table(gt, "manifest", warnings), COLUMNS, FORM_COLUMNS)
+    warnings += table.warnings + table.misnamed([*COLUMNS, "column"])
+    items, questions, shown = table.names("item"), table.names("question"), _shown(table)
+    if "participant" in table:
+        people, columns = table.names("participant"), table.texts("column")
+        trials = list(table.rows_by("trial")) if "trial" in table else _pairs(table, people)
+    else:  # one form, which everybody answers
+        everyone, form = _participants(gt, warnings), list(table.rows_by("column"))
+        people = [person for person in everyone for _ in form]
+        trials = [f"{number}/{column}" for number in range(1, len(everyone) + 1) for column in form]
+        items, questions, columns = (cells * len(everyone) for cells in (items, questions, form))
+        shown *= len(everyone)
+    return Design(table.path, trials, people, items, questions, shown, columns, _anonymous(trials, people))
+
+
+def _shown(table: Table) -> list[Shown]:
+    cells = table.names("shown")
+    parsed = {cell: tuple(map(identifier, cell.split("|"))) for cell in dict.fromkeys(cells)}
+    for cell, shown in parsed.items():
         if len(shown) < 2 or "" in shown or TIE in map(str.lower, shown) or len(set(shown)) < len(shown):
             raise SetupError(
-                f"{table.place(row)}: `shown` is {quoted(cell)}.\n"
+                f"{table.place(cells.index(cell))}: `shown` is {quoted(cell)}.\n"
                 f"Join two or more different method names by `|`, in display order. None may be `{TIE}`."
             )
-        opponent = shown[shown[0] == method] if len(shown) == 2 else ""
-        yield Case(name, shown, participant, item, {"question": question, "opponent": opponent}, seeds=("0",))
+    return [parsed[cell] for cell in cells]
+
+
+def _pairs(table: Table, people: Sequence[str]) -> list[str]:
+    numbers = {person: number for number, person in enumerate(sorted(set(people)), start=1)}
+    names = [[f"{numbers[person]}/{column}"] for person, column in zip(people, table.names("column"), strict=True)]
+    return list(replace(table, header=["participant and column"], rows=names).rows_by("participant and column"))
+
+
+def _participants(gt: Path, warnings: list[str]) -> list[str]:
+    path = table_in(gt, "participants", warnings)
+    if not path.exists():
+        raise SetupError(
+            f"The manifest has no column `participant`, and there is no {path}.\n"
+            "List the people who were asked in it, under `participant`. A copy of the survey's export will do."
+        )
+    table = read_export(path)
+    warnings += table.warnings
+    return sorted(set(table.names(next(name for name in PARTICIPANT_COLUMNS if name in table))))
+
+
+def read_export(path: Path, *others: Sequence[str]) -> Table:
+    """A survey's table with a row for each participant, or a table that has one of the `others` sets of columns."""
+    table = read_table(path, *others, *([name] for name in PARTICIPANT_COLUMNS))
+    # Under its header, Qualtrics has a row of the questions' texts and one of their ids.
+    for row, cells in enumerate(table.rows[:2], start=1):
+        if cells[0].startswith('{"ImportId"'):
+            return replace(table, rows=table.rows[row:], lines=table.lines[row:])
+    return table
+
+
+def pseudonyms(trials: Sequence[str], people: Sequence[str]) -> Mapping[str, str]:
+    """People numbered by their first trial. Unlike a hash, a number holds nothing of the identifier.
+
+    >>> pseudonyms(["t2", "t1", "t3"], ["al@uni.example", "bo@uni.example", "al@uni.example"])
+    {'bo@uni.example': 'participant 1', 'al@uni.example': 'participant 2'}
+    """
+    ordered = dict.fromkeys(people[at] for at in sorted(range(len(trials)), key=trials.__getitem__))
+    return {person: f"participant {number}" for number, person in enumerate(ordered, start=1)}
+
+
+def _anonymous(trials: list[str], people: list[str]) -> list[str]:
+    """The trials' names, without their participant's identifier where that is a part of them."""
+    telling = [person in trial and len(person) >= SHORTEST_IDENTIFIER for trial, person in zip(trials, people, strict=True)]
+    if not any(telling):
+        return trials
+    numbered = pseudonyms(trials, people)
+    names = [t.replace(p, numbered[p]) if tells else t for t, p, tells in zip(trials, people, telling, strict=True)]
+    if len(set(names)) < len(names):
+        raise SetupError(f"Trials such as {listing(names, 1)} share a name once participants are numbered. Rename them.")
+    return names

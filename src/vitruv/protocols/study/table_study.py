@@ -21,6 +21,7 @@ class Declared(Settings):
 
     kind: Annotated[Kind, AnyCase]
     unit: str | None = None
+    label: str = Field("", exclude=True)  # a heading is no part of the measurement
     direction: Annotated[Direction, AnyCase] | None = None
     tier: Annotated[Tier, AnyCase] = "secondary"
     range: tuple[float, float] | None = None
@@ -78,9 +79,10 @@ class TableStudy(ManifestStudy):
     def metric(self, name: str) -> Metric:
         declared = self.metrics[name]
         low, high = declared.cell_range
+        usual_unit = "%" if declared.kind == "rate" else ""
         return Metric(
             name,
-            declared.unit if declared.unit is not None else "%" * (declared.kind == "rate"),
+            usual_unit if declared.unit is None else declared.unit,
             f"The column `{self.column(name)}`.",
             reducer=self.average,
             direction=declared.direction,
@@ -91,5 +93,6 @@ class TableStudy(ManifestStudy):
             where=declared.where,
             needs=tuple(declared.needs),
             absent="no trial has a value",
+            label=declared.label,
             headline=all(other.tier != "main" for other in self.metrics.values()),
         )

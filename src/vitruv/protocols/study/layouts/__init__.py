@@ -1,0 +1,1 @@
+"""The files of results that `physics`, `preference` and `table` read."""

@@ -1,0 +1,122 @@
+"""The answers of a user study: a row for each trial, or a survey's export with a row for each participant."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from vitruv.errors import SetupError, counted, listing, quoted
+from vitruv.formats.tables import Table, column_key
+from vitruv.harness import Case, Found, Layout, Reading, Trial
+from vitruv.protocols.study.manifest import required_table
+from vitruv.protocols.study.preference_study import (
+    PARTICIPANT_COLUMNS,
+    TIE,
+    Design,
+    PreferenceStudy,
+    Shown,
+    pseudonyms,
+    read_design,
+    read_export,
+)
+
+Answer = tuple[int, int, str]
+"""A trial's position in the `Design`, or -1, with the answer's row and its text."""
+
+
+def design_of(protocol: Any) -> Design:
+    read = partial(read_design, protocol.options.gt, protocol.findings.warnings)
+    design: Design = protocol.context.resource("design", read)()
+    return design
+
+
+class Responses(Layout):
+    text = """\
+PRED/responses.csv   trial, choice (a shown method, or tie); or a survey's export, with a row per participant"""
+    batch_size = 4096
+
+    def find(self, protocol: Any, place: Path, seed: str, cases: Sequence[Case[Shown]]) -> Iterable[Found]:
+        design, warnings, scheduled = design_of(protocol), protocol.findings.warnings, {case.id for case in cases}
+        path = place if os.path.isfile(place) else required_table(place, "responses", warnings)
+        table = read_export(path, ["trial", "choice"])
+        answers = list(_by_trial(table, design) if "trial" in table else _by_participant(table, design))
+        warnings += table.warnings
+        # By line, since the name of a stranger's trial may be a person's.
+        if strangers := sorted({table.lines[row] for at, row, _ in answers if at < 0}):
+            warnings.append(f"{path}: the answers on line {listing(strangers)} are unscheduled, and are ignored.")
+
+        found, odd, name = [], [], str(path)
+        words = _survey_words(protocol.study)
+        for at, row, text in answers:
+            if at >= 0 and design.cases[at] in scheduled:
+                shown, meant = design.shown[at], words.get(text.casefold(), text)
+                if isinstance(meant, int):
+                    meant = shown[meant] if meant < len(shown) else text
+                found.append(Found(design.cases[at], (), meant, "0", f"{name} line {table.lines[row]}"))
+                if meant and meant != TIE and meant not in shown:
+                    odd.append(found[-1])
+        if odd:
+            warnings.append(
+                f"{odd[0].where}: the choice {quoted(odd[0].data)} is neither `{TIE}` nor exactly a shown method. That "
+                f"leaves {counted(len(odd), 'such trial')} unanswered. If the survey had words of its own, list them "
+                "under `positions` and `ties` in study.toml."
+            )
+        return found
+
+    def set_up(self, protocol: Any, cases: Sequence[Case[Shown]], trials: Sequence[Trial[Shown]]) -> None:
+        if protocol.options.manifest:  # its `cluster` column may have named the participants again
+            numbered = pseudonyms([case.id for case in cases], [case.cluster for case in cases])
+            for case in cases:
+                case.cluster = numbered[case.cluster]
+
+    def read(self, protocol: Any, trial: Trial[Shown]) -> Reading:
+        return Reading(trial.data)
+
+
+def _survey_words(study: PreferenceStudy) -> dict[str, int | str]:
+    positions = {word.casefold(): position for position, word in enumerate(study.positions)}
+    return {**positions, **dict.fromkeys([TIE, *map(str.casefold, study.ties)], TIE)}
+
+
+def _by_trial(table: Table, design: Design) -> Iterable[Answer]:
+    table.require(["choice"], "It holds the method that was chosen, or `tie`.")
+    positions, choices = {trial: at for at, trial in enumerate(design.trials)}, table.texts("choice")
+    return [(positions.get(trial, -1), row, choices[row]) for trial, row in table.rows_by("trial").items()]
+
+
+def _by_participant(table: Table, design: Design) -> Iterator[Answer]:
+    """A person may have several rows, as MTurk has one for each assignment, if they fill different columns."""
+    trials: dict[str, dict[str, int]] = {person: {} for person in design.participants}
+    columns = _columns(table, design)
+    for at, (person, column) in enumerate(zip(design.participants, columns, strict=True)):
+        if column and trials[person].setdefault(column, at) != at:
+            both = f"{design.trials[trials[person][column]]} and {design.trials[at]}"
+            raise SetupError(f"The trials {both} would both be read from `{column}`. Give each its own `column`.")
+
+    cells = {column: table.texts(column) for column in set(columns) - {""}}
+    candidates = [table.texts(name) for name in PARTICIPANT_COLUMNS if name in table]
+    for row, person in enumerate(max(candidates, key=lambda people: len(trials.keys() & people))):
+        if person not in trials:
+            yield -1, row, ""
+        for column, at in trials.get(person, {}).items():
+            if cells[column][row]:
+                yield at, row, cells[column][row]
+
+
+def _columns(table: Table, design: Design) -> list[str]:
+    """The export's column for each trial: the manifest's `column`, or else one named for the trial."""
+    headers = {column_key(name).removeprefix("answer."): name for name in table.header}
+    headers |= {column_key(name): name for name in table.header}
+    found = []
+    for trial, item, question, given in zip(design.trials, design.items, design.questions, design.columns, strict=True):
+        names = [given] if given else [f"{item}_{question}", f"{question}_{item}", trial, item, question]
+        column = next((headers[key] for key in map(column_key, names) if key in headers), "")
+        if not column:
+            raise SetupError(
+                f"{table.path} has no column {quoted(names[0])}; it has {listing(map(quoted, table.header), 20)}.\n"
+                f"In {design.path}, give each row the `column` of the export that answers it. "
+                "Or save a row for each trial, with the columns `trial` and `choice`."
+            )
+        found.append(column)
+    return found
