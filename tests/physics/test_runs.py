@@ -109,7 +109,7 @@ def test_a_doubtful_log_is_scored_with_a_warning(study, log, warning):
         ("pred/steps.csv", "case,step,h a,-1,1", "steps.csv line 2: `step` is -1"),
         ("pred/steps.csv", "case,step,h a,,1", "steps.csv line 2: `step` is not a number"),
         ("pred/steps.csv", "case,step,height a,0,1", "steps.csv line 1 has no column `h`"),
-        ("pred/steps.csv", "case,step,h A,0,1", "line 2 scores case A"),
+        ("pred/steps.csv", "case,step,h A,0,1", "from line 2: case A (seed 0)"),
         ("pred/trials.csv", "case,status a,crashed", "trials.csv line 2: unknown status"),
         ("pred/trials.csv", "case,status a,ok a,crash", "trials.csv lines 2 and 3"),
         ("gt/manifest.csv", "case a", "`frames`"),
@@ -139,7 +139,7 @@ def test_a_bad_set_up_stops_the_run_with_its_place(study, cli, name, text, messa
 def test_half_a_goal_does_not_silently_turn_success_into_survival(study, rules, column):
     study.declare(rules)
     study.schedule(f"case,frames,joint_type,{column} a,2,revolute,1 b,2,revolute,1")
-    assert "`full_horizon_success` is survival alone" in study.score().warnings[0]
+    assert "`full_horizon_success` is survival alone" in study.score().warnings[-1]
 
 
 def test_a_log_is_not_read_apart_from_its_declared_crashes(study):
@@ -150,7 +150,7 @@ def test_a_log_is_not_read_apart_from_its_declared_crashes(study):
 def test_one_trial_in_two_folders_is_refused(study, cli):
     study.schedule("case,seed,frames a,0,2")
     second = study.results("case,seed,step,h a,0,1,1", "second")
-    assert "second/steps.csv line 2 scores case a (seed 0), and so" in study.refusal(cli, "--pred", second)
+    assert "second/steps.csv line 2 are both predictions for a, seed 0" in study.refusal(cli, "--pred", second)
 
 
 def test_the_report_shows_the_joint_the_errors_and_error_against_success(study, monkeypatch):
@@ -175,3 +175,57 @@ def test_larger_errors_in_the_example_succeed_less(tmp_path):
     good, bad = (vitruv.score("physics", gt=tmp_path / "gt", pred=tmp_path / name) for name in ("good", "bad"))
     assert None not in [estimate.value for estimate in bad.metrics.values()]
     assert good.metrics["full_horizon_success"].value > bad.metrics["full_horizon_success"].value
+
+
+def logs(**lengths):
+    return " ".join(["case,step,h", *(f"{case},{step},1" for case, count in lengths.items() for step in range(count))])
+
+
+@pytest.mark.parametrize("lengths", [{"a": 40, "b": 40}, {"a": 39, "b": 41, "c": 40}])
+def test_logs_at_twice_the_rate_stop_the_run(study, cli, lengths):
+    study.schedule("case,frames a,20 b,20 c,20")
+    study.results(logs(**lengths))
+    assert "logged at 2 times the rate" in study.refusal(cli)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "warning"),
+    [({"a": 21, "b": 20}, "1 rollout went on past the horizon"), ({"a": 40, "b": 27, "c": 9}, "at 2 times the rate")],
+)
+def test_any_other_surplus_is_warned_of(study, lengths, warning):
+    study.schedule("case,frames a,20 b,20 c,20")
+    study.results(logs(**lengths))
+    assert [warning in found for found in study.score().warnings] == [True]
+
+
+def test_a_negative_distance_ends_the_prefix(study):
+    study.results("case,step,h,human_error a,0,1,0.1 a,1,1,-1 b,0,1,0.3 b,1,1,0.3")
+    run = study.score()
+    assert (run.trials[0].status, run.metrics["human_error"].value) == ("invalid", pytest.approx(20))
+    assert "`human_error` is negative" in run.trials[0].reason
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warning"),
+    [
+        ("pred/trial.csv", "case,status a,crash", "`trial.csv` is ignored. If it is meant as `trials.csv`"),
+        ("pred/steps.csv", "case,step,h,status a,0,1,crash", "Declare crashes and timeouts in trials.csv"),
+        ("pred/steps.csv", "case,step,h,human_errors a,0,1,1", "If it is meant as `human_error`"),
+        ("gt/manifest.csv", "case,frames,cluster_id a,2,x b,2,x", "If it is meant as `cluster`"),
+    ],
+)
+def test_what_would_be_ignored_under_a_near_name_is_named(study, name, text, warning):
+    study.write(name, text.replace(" ", "\n"))
+    assert [warning in found for found in study.score().warnings] == [True]
+
+
+def test_a_saved_rollout_cannot_hide_an_error_that_others_have(study):
+    vitruv.save("physics", study.root / "saved", "a", h=[1, 1], human_error=[0.1, 0.1])
+    vitruv.save("physics", study.root / "saved", "b", h=[1, 1])
+    assert [trial.status for trial in study.score(pred=study.root / "saved").trials] == ["ok", "nan"]
+
+
+def test_a_rule_whose_column_no_saved_rollout_has_stops_the_run(study):
+    vitruv.save("physics", study.root / "saved", "a", height=[1, 1])
+    with pytest.raises(SetupError, match="No rollout has `h`; they have height"):
+        study.score(pred=study.root / "saved")

@@ -32,7 +32,7 @@ def test_a_choice_that_was_not_shown_is_unanswered_with_a_warning(study):
     study.results("trial,choice 1,Ours 2,ours 3,ours")
     run = study.score()
     assert (run.metrics["preference_rate"].value, run.counts["invalid"]) == (50, 1)
-    assert "unscheduled trial are ignored: 3" in run.warnings[0]
+    assert "answers on line 4 are unscheduled" in run.warnings[0]
     assert "line 2: the choice 'Ours'" in run.warnings[1]
 
 
@@ -43,7 +43,7 @@ def test_a_tie_may_be_typed_in_any_letter_case(study):
 
 def test_a_mistyped_exclusion_is_warned_of(study):
     study.declare('method = "ours"\nprimary_question = "real"\nexcluded = ["P"]')
-    assert "`excluded` names P" in study.score().warnings[0]
+    assert "Entry 1 of `excluded` is no participant" in study.score().warnings[0]
 
 
 def test_another_spelling_of_the_method_or_the_question_is_warned_of(study):
@@ -61,7 +61,7 @@ def test_a_key_typed_below_a_table_is_sent_back_above_it(study, cli):
 
 def test_several_files_of_responses_are_one_study(study, cli):
     second = study.results("trial,choice 2,ours", "second")
-    assert "both answer trial 2" in study.refusal(cli, "--pred", second)
+    assert "both predictions for 2" in study.refusal(cli, "--pred", second)
     study.results("trial,choice 1,ours")
     assert study.values(pred=[study.pred, second])["preference_rate"] == 100
 

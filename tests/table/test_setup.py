@@ -37,7 +37,7 @@ def test_pred_may_be_the_table_itself(study):
         ("case;e a;1 b;1,234", " line 3: `e` is '1,234'"),
         ("case;e a;1.5 b;2,5", " line 3: `e` is '2,5'"),
         (
-            "case,seed,e a,0.0,1",
+            "case,seed,e a,00,1",
             ": line 2 scores case a (seed 0.0), and there is no prediction for any scheduled trial, "
             "such as case a (seed 0)",
         ),
@@ -114,7 +114,7 @@ def test_two_folders_cannot_score_one_trial(study, refusal):
     study.schedule("case,seed a,0 b,0")
     second = study.results("case,seed,e b,0,1", "two")
 
-    assert "two/scores.csv line 2 scores case b (seed 0), and so does an earlier --pred" in refusal("--pred", second)
+    assert "two/scores.csv line 2 are both predictions for b, seed 0" in refusal("--pred", second)
 
 
 def test_seeds_within_folders_that_are_seeds_themselves_are_explained(study, refusal):
@@ -126,7 +126,7 @@ def test_seeds_within_folders_that_are_seeds_themselves_are_explained(study, ref
 @pytest.mark.parametrize("name", ["gt/manifest.csv", "gt/study.toml", "pred/scores.csv"])
 def test_a_file_that_is_absent_or_not_utf8_is_named(study, refusal, name):
     path = study.root / name
-    path.write_bytes(path.read_text().encode("utf-16"))
+    path.write_bytes(b"\x81" + path.read_bytes())
     assert "not UTF-8" in refusal().partition(name)[2]
 
     path.unlink()

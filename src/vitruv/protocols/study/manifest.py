@@ -77,7 +77,8 @@ def scheduled_cases(
             first, texts = firsts[row], table.texts(column)
             raise SetupError(
                 f"{table.path} lines {table.lines[first]} and {table.lines[row]} give case {table.texts('case')[row]} "
-                f"the `{column}` {quoted(texts[first])} and {quoted(texts[row])}.\nOnly `seed` may differ within a case."
+                f"the `{column}` {quoted(texts[first])} and {quoted(texts[row])}.\n"
+                "Only `seed` may differ within a case."
             )
 
     kept = [column for column in columns if column == "joint_type" or column in labels]

@@ -138,7 +138,9 @@ GT/study.toml      the frozen rules: grace_steps, [[terminate]], [goal]"""
         if all(case.truth.q_goal is None for case in cases):
             self.findings.unavailable["outcome_success"] = "no trial has a goal: that takes `[goal]` and a `q_goal`"
         if self.context.method.kinematic:
-            self.findings.notes.append("This row is kinematic: it was never simulated, so it has errors and no success.")
+            self.findings.notes.append(
+                "This row is kinematic: it was never simulated, so it has errors and no success."
+            )
             for metric in (*SUCCESSES, *DIAGNOSTICS):
                 self.findings.unavailable[metric.name] = "a kinematic row was never simulated"
         elif not self.study.terminate:

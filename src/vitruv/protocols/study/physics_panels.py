@@ -7,9 +7,9 @@ import numpy as np
 from vitruv.arrays import Floats
 from vitruv.harness import Result, Trial
 from vitruv.harness.panels import MOST_POINTS, Chart, Role, Series, thinned
-from vitruv.protocols.study.physics_study import Task
 from vitruv.protocols.study.layouts.rollout_log import ERRORS
 from vitruv.protocols.study.layouts.rollouts import JOINT_UNITS, Rollout
+from vitruv.protocols.study.physics_study import Task
 
 JOINT_ROLES: dict[str, Role] = {"q_ref": "truth", "q": "prediction"}
 

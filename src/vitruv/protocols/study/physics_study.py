@@ -104,7 +104,9 @@ def read_tasks(gt: Path, study: PhysicsStudy, warnings: list[str]) -> list[Case[
                 raise refusal(row, "q_goal", f"but `[goal]` in study.toml has no `{TOLERANCE_KEYS[joint]}`. Add it")
             case.labels = {**case.labels, **HAS_GOAL}
         case.truth = Task(int(horizons[row] or 0), goals[row], tolerance, cells["recon_error"][row])
-    turns = [row for row, c in cases.items() if c.labels["joint_type"] == "revolute" and abs(goals[row] or 0) > MOST_RADIANS]
+    turns = [
+        row for row, c in cases.items() if c.labels["joint_type"] == "revolute" and abs(goals[row] or 0) > MOST_RADIANS
+    ]
     if turns:
         warnings.append(str(refusal(turns[0], "q_goal", "which is over two turns. It is read as radians, not degrees")))
     return list(cases.values())

@@ -38,7 +38,11 @@ def _rate(name: str, label: str, meaning: str, **more: Any) -> Metric:
 DECISIVE = {"on_failure": None, "absent": "no answer is a win or a loss"}
 RATES = (
     _rate(
-        "preference_rate", "Preferred", "Wins over scheduled trials. Ties and unanswered trials stay in.", tier="main", primary=True
+        "preference_rate",
+        "Preferred",
+        "Wins over scheduled trials. Ties and unanswered trials stay in.",
+        tier="main",
+        primary=True,
     ),
     _rate("tie_rate", "Tie", "Ties over scheduled trials.", direction=None, headline=True),
     # It falls when answers go missing, so it has no direction.
@@ -50,7 +54,9 @@ RATES = (
         on_failure=None,
         absent="no trial is answered",
     ),
-    _rate("preference_rate_decisive", "Preferred, without ties", "Wins over wins and losses.", headline=True, **DECISIVE),
+    _rate(
+        "preference_rate_decisive", "Preferred, without ties", "Wins over wins and losses.", headline=True, **DECISIVE
+    ),
     _rate(
         "first_position_rate",
         "First shown",
@@ -61,9 +67,7 @@ RATES = (
     ),
     coverage_metric("coverage", "Share of scheduled trials that are answered.", reducer=CROSSED, label="Answered"),
 )
-USER_STUDY = PaperTable(
-    "User study", tuple(PaperColumn(metric.label, metric.name, unit="%") for metric in RATES[:3])
-)
+USER_STUDY = PaperTable("User study", tuple(PaperColumn(metric.label, metric.name, unit="%") for metric in RATES[:3]))
 
 
 class Preference(Protocol[Options, Shown]):
@@ -76,7 +80,13 @@ GT/study.toml        method, primary_question, and optionally excluded, position
     layouts = (Responses(),)
     catalogue = (
         *RATES,
-        _rate("<name>__<question>", "By question", "Each metric above, for each question.", unit="the same", direction=None),
+        _rate(
+            "<name>__<question>",
+            "By question",
+            "Each metric above, for each question.",
+            unit="the same",
+            direction=None,
+        ),
         _rate(
             "<name>__<question>__<opponent>",
             "By opponent",
@@ -109,7 +119,7 @@ GT/study.toml        method, primary_question, and optionally excluded, position
         dropped = {"excluded": len(design.trials) - len(included), "method_not_shown": len(included) - len(kept)}
         self.findings.details["dropped_trials"] = dropped
 
-        numbered, cases = pseudonyms(design.cases, design.participants), []
+        numbered, cases = pseudonyms(design.trials, design.participants), []
         for at in kept:
             shown, person = design.shown[at], numbered[design.participants[at]]
             opponent = shown[shown[0] == method] if len(shown) == 2 else ""

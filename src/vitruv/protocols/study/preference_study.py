@@ -18,7 +18,15 @@ from vitruv.protocols.study.manifest import Label, required_table
 TIE = "tie"
 COLUMNS = ("trial", "participant", "item", "question", "shown")
 FORM_COLUMNS = ("column", "item", "question", "shown")
-PARTICIPANT_COLUMNS = ("participant", "WorkerId", "PROLIFIC_PID", "Email Address", "Username", "ResponseId", "Timestamp")
+PARTICIPANT_COLUMNS = (
+    "participant",
+    "WorkerId",
+    "PROLIFIC_PID",
+    "Email Address",
+    "Username",
+    "ResponseId",
+    "Timestamp",
+)
 """As MTurk, Prolific, Google Forms and Qualtrics name it."""
 SHORTEST_IDENTIFIER = 5
 
@@ -39,7 +47,7 @@ class PreferenceStudy(Study):
 
     method: Name
     primary_question: Name
-    # It is neither stored nor hashed, since a hash can be tried against likely addresses. The schedule shows its effect.
+    # Neither stored nor hashed, since a hash can be tried against likely addresses. The schedule shows its effect.
     excluded: list[Name] = Field(default_factory=list, exclude=True)
     positions: list[Name] = Field(default_factory=list)
     """What the survey calls the first, the second, ... method shown."""
@@ -131,11 +139,15 @@ def pseudonyms(trials: Sequence[str], people: Sequence[str]) -> Mapping[str, str
 
 def _anonymous(trials: list[str], people: list[str]) -> list[str]:
     """The trials' names, without their participant's identifier where that is a part of them."""
-    telling = [person in trial and len(person) >= SHORTEST_IDENTIFIER for trial, person in zip(trials, people, strict=True)]
+    telling = [
+        person in trial and len(person) >= SHORTEST_IDENTIFIER for trial, person in zip(trials, people, strict=True)
+    ]
     if not any(telling):
         return trials
     numbered = pseudonyms(trials, people)
     names = [t.replace(p, numbered[p]) if tells else t for t, p, tells in zip(trials, people, telling, strict=True)]
     if len(set(names)) < len(names):
-        raise SetupError(f"Trials such as {listing(names, 1)} share a name once participants are numbered. Rename them.")
+        raise SetupError(
+            f"Trials such as {listing(names, 1)} share a name once participants are numbered. Rename them."
+        )
     return names

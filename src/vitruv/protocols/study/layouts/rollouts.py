@@ -8,8 +8,8 @@ import numpy as np
 
 from vitruv.arrays import Bools, Floats, Ints
 from vitruv.harness import Status
-from vitruv.protocols.study.physics_study import PhysicsStudy
 from vitruv.protocols.study.layouts.rollout_log import ERRORS, RolloutLog
+from vitruv.protocols.study.physics_study import PhysicsStudy
 
 JOINT_UNITS = {"revolute": ("deg", math.degrees(1)), "prismatic": ("cm", 100.0)}
 """What radians and metres are reported in."""

@@ -64,7 +64,9 @@ PRED/method.toml   optional: name, privileges, not_predicted"""
         blanks: dict[int, list[str]] = {}
         for metric in active:
             column, applies = study.column(metric.name), np.zeros(len(declared), dtype=bool)
-            chosen = [row for key, row in rows.items() if not metric.where or metric.applies_to(roster.cases[key], key[1])]
+            chosen = [
+                row for key, row in rows.items() if not metric.where or metric.applies_to(roster.cases[key], key[1])
+            ]
             cells, applies[chosen] = numbers[column], True
             scored = applies & ~np.isnan(cells) & (ok | (terminated & (metric.kind == "error")))
             scores[scored, list(study.metrics).index(metric.name)] = cells[scored]
@@ -77,7 +79,11 @@ PRED/method.toml   optional: name, privileges, not_predicted"""
                 negative_metrics(protocol).add(metric.name)
                 findings.warnings += _doubt_of_sign(study, table, metric, negative)
 
-        packed, completes, name = scores.view(f"V{scores.strides[0] or 8}").ravel().tolist(), complete.tolist(), str(path)
+        packed, completes, name = (
+            scores.view(f"V{scores.strides[0] or 8}").ravel().tolist(),
+            complete.tolist(),
+            str(path),
+        )
         return [
             Found(
                 case,

@@ -81,7 +81,9 @@ PRED/steps.csv     a row per step: case, step, each rule's column, and optionall
         return Reading(trial.data)
 
 
-def _read_log(protocol: Any, table: LongTable, roster: Roster, required: list[str]) -> tuple[RolloutLog, dict[Key, int]]:
+def _read_log(
+    protocol: Any, table: LongTable, roster: Roster, required: list[str]
+) -> tuple[RolloutLog, dict[Key, int]]:
     """The log of all the roster's trials, and the first line of each that has one."""
     header, keys, findings = table.header, list(roster.cases), roster.findings
     header.require(required, NO_RULE_IS_SKIPPED)

@@ -1,0 +1,55 @@
+import pandas as pd
+import pytest
+
+STUDY = '[metrics.e]\nkind = "error"\nunit = "mm"\ndirection = "lower"\n'
+
+
+@pytest.fixture
+def study(study):
+    study.declare(STUDY)
+    study.schedule("case,seed a,0 a,1 b,0")
+    study.results("case,seed,e a,0,1 a,1,3 b,0,6")
+    return study
+
+
+@pytest.mark.parametrize(("suffix", "write"), [("xlsx", pd.DataFrame.to_excel), ("parquet", pd.DataFrame.to_parquet)])
+def test_workbooks_and_parquet_give_the_run_of_the_csv(study, suffix, write):
+    expected = study.score()
+    for path in (study.gt / "manifest.csv", study.pred / "scores.csv"):
+        write(pd.read_csv(path).astype({"seed": float}), path.with_suffix(f".{suffix}"))
+        path.unlink()
+    assert study.score() == expected
+
+
+def test_a_second_table_beside_the_one_that_is_read_is_named(study):
+    study.write("pred/scores.xlsx", "newer")
+    assert "scores.xlsx is ignored, because scores.csv is beside it" in study.score().warnings[0]
+
+
+def test_rows_of_totals_are_no_cases(study):
+    study.schedule("case,seed,frames a,0,5 a,1,5 b,0,5 Total,,15")
+    study.results("case,seed,e a,0.0,1 a,1.0,3 b,0.0,6 Mean,,3.3")
+    run = study.score()
+    assert (run.metrics["e"].value, run.metrics["coverage"].value) == (4, 1)
+    assert ["line 5 holds totals" in warning for warning in run.warnings] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("scores", "warning"),
+    [
+        ("case,seed,e,run_status a,0,1,timeout", "`run_status` is ignored. If it is meant as `status`"),
+        ("case,seed,e a,0,1 b,0,-1 ", "line 3: `e` is -1, but a distance or an angle is never negative"),
+        ("case,seed,e a,0,120.5 a,1,130.5 b,0,14", "line 4 looks cut short"),
+    ],
+)
+def test_a_likely_slip_is_scored_and_named(study, scores, warning):
+    study.results(scores)
+    assert [warning in found for found in study.score().warnings] == [True]
+
+
+def test_a_declared_range_allows_a_signed_distance_and_a_label_changes_no_signature(study):
+    study.results("case,seed,e a,0,-1")
+    study.declare(STUDY + "range = [-inf, inf]\n")
+    plain = study.score()
+    study.declare(STUDY + 'range = [-inf, inf]\nlabel = "MPJPE"\n')
+    assert (plain.warnings, plain.signature) == ([], study.score().signature)
