@@ -220,7 +220,7 @@ def test_of_processes_that_save_one_trial_exactly_one_succeeds(tmp_path):
 
 
 def test_saved_rollouts_score_as_their_table_does(tmp_path):
-    find_protocol("physics").write_example(tmp_path, 12, {"pred": 2.0})
+    find_protocol("physics").example.write(tmp_path, 12, {"pred": 2.0})
     rollouts, declared = defaultdict(lambda: defaultdict(list)), tmp_path / "pred/trials.csv"
     for row in csv.DictReader((tmp_path / "pred/steps.csv").read_text().splitlines()):
         rollout = rollouts[row.pop("case"), row.pop("seed")]
@@ -268,9 +268,9 @@ def test_every_saved_rollout_gets_its_status(tmp_path, simulate):
     )
 
     values, statuses = outcome(run)
-    assert statuses == ["ok", "terminated", "nan", "timeout", "crash", "nan", "missing", "invalid"]
+    assert statuses == ["ok", "terminated", "nan", "timeout", "crash", "invalid", "missing", "invalid"]
     assert (values["survival_rate"], values["progress"]) == (100 / 8, 300 / 8)
-    assert run.trials[1].reason == f"step 1 of 2: `height` is below 0.5 (steps{os.sep}b.npz)"
+    assert run.trials[1].reason == "step 1 of 2: `height` is below 0.5"
     assert any("stranger" in warning for warning in run.warnings)
 
 
@@ -282,8 +282,8 @@ def test_a_study_of_crashes_alone_scores_0(simulate):
     ("rollouts", "words"),
     [
         ({"a": {"hight": [1, 1]}}, "has `height`; they have hight"),
-        ({"z": {"height": [1, 1]}}, "a file scores case z"),
-        ({"a": {"height": [1, 1]}, "a ": {"height": [1, 1], "seed": 0}}, "are both case a"),
+        ({"z": {"height": [1, 1]}}, "ignored: case z"),
+        ({"a": {"height": [1, 1]}, "a ": {"height": [1, 1], "seed": 0}}, "both predictions for a"),
     ],
 )
 def test_a_log_that_cannot_be_scored_stops_the_run(simulate, rollouts, words):

@@ -38,8 +38,7 @@ def test_pred_may_be_the_table_itself(study):
         ("case;e a;1.5 b;2,5", " line 3: `e` is '2,5'"),
         (
             "case,seed,e a,00,1",
-            ": line 2 scores case a (seed 0.0), and there is no prediction for any scheduled trial, "
-            "such as case a (seed 0)",
+            ": the results of 1 unscheduled trial are ignored, from line 2: case a (seed 00)",
         ),
     ],
 )

@@ -163,6 +163,7 @@ GT/study.toml      the frozen rules: grace_steps, [[terminate]], [goal]"""
                 values[name], record.extremes[name] = mean, (lowest, highest)
             else:
                 record.warnings.append(f"`{name}` is too large to add up, and is left out.")
+                record.reason = record.reason or f"`{name}` is too large"
         values["coverage"], values["frame_coverage"] = float(length > 0), length / task.frames
         if self.context.method.kinematic:
             return record
