@@ -8,7 +8,8 @@ EXPORTS = {
     "Google Forms": f"Timestamp,Email Address,Q1,Q2\n1/2 10:00,{AL},Left,Left\n1/2 10:01,{BO},no preference,Right\n",
     "MTurk": f"HITId,WorkerId,Answer.q1,Answer.q2\nh,{BO},tie,\nh,{AL},ours,b\ng,{BO},,Right\n",
     "Qualtrics": (
-        'StartDate\tResponseId\tQ1\tQ2\nStart Date\tResponse ID\tWhich door?\tWhich lid?\n"{""ImportId"":""a""}"\tx\tx\tx\n'
+        "StartDate\tResponseId\tQ1\tQ2\nStart Date\tResponse ID\tWhich door?\tWhich lid?\n"
+        '"{""ImportId"":""a""}"\tx\tx\tx\n'
         f"1\t{AL}\tLeft\tLeft\n2\t{BO}\tNo preference\tRight\n"
     ).encode("utf-16"),
 }
