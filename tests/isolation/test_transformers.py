@@ -177,6 +177,15 @@ def test_an_attention_backend_that_would_skip_the_rule_is_an_error(monkeypatch):
         draw(shared("klein"))
 
 
+def test_a_transformer_that_was_compiled_before_the_block_is_isolated_too():
+    pipe = tiny_flux()
+    pipe.transformer.transformer_blocks[0].compile(backend="eager")
+    draw(pipe, guidance_scale=1)
+
+    with isolate(pipe, REGIONS), isolate(shared("klein"), REGIONS):
+        assert_close(draw(pipe, guidance_scale=1), draw(shared("klein"), guidance_scale=1), atol=1e-5, rtol=0)
+
+
 def test_offloading_keeps_the_image():
     pipe = tiny_qwen()
     pipe.enable_model_cpu_offload(device="cpu")

@@ -4,6 +4,7 @@ A step that cannot run there must be listed below, so a new one is never skipped
 """
 
 import ast
+import functools
 import re
 import shlex
 import subprocess
@@ -123,9 +124,12 @@ def test_every_extra_and_make_target_exists():
 
 
 def test_every_benchmark_suite_and_flag_exists():
-    call = [sys.executable, "-m", "benchmarks", "--help"]
-    known = re.findall(r"[\w-]+", subprocess.run(call, cwd=ROOT, capture_output=True, text=True, check=True).stdout)
+    @functools.cache
+    def words_of_help(module):
+        call = [sys.executable, "-m", module, "--help"]
+        return re.findall(r"[\w-]+", subprocess.run(call, cwd=ROOT, capture_output=True, text=True, check=True).stdout)
 
     for command in mentioned("python -m benchmarks"):
+        known = words_of_help(command.split()[2])
         named = [word for word in with_options(command)[3:] if re.fullmatch(r"[a-z\d_-]+", word) and word[0] > "9"]
         assert {*named, *re.findall(r"--[\w-]+", command)} <= set(known), command

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from torchvision.models.detection import KeypointRCNN_ResNet50_FPN_Weights
 
-from vitruv import generating
+import vitruv
 from vitruv.formats.poses import read_poses
 from vitruv.models import pose_estimator
 
@@ -54,7 +54,7 @@ def test_a_wide_images_pose_is_not_stretched_and_is_estimated_once(poses, monkey
 
     assert "no pose comes from 2.png" in poses().err
     options = {"bench": "bench", "images": "images", "pose_model": "pose.pth", "width": 64, "height": 64}
-    assert "1 of 9 prompts" in generating.run_testbench("poses", **options).summary
+    assert "1 of 9 prompts" in vitruv.run_testbench("poses", **options).summary
 
     (pose,) = read_poses(Path("bench/data/poses_metadata_final.json"))["1"]
     assert_allclose(pose.bodies[:, 0], [(0.25, 0.25), (0.75, 0.5)])

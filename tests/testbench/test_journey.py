@@ -8,7 +8,7 @@ def test_a_bench_is_built_generated_scored_and_reported(cli, build, face_models,
     pytest.importorskip("diffusers", reason="it needs the generate extra")
     from tiny_pipelines import tiny_omnigen
 
-    server.script = lambda request: "9 0" if "Q2" in json.dumps(request["messages"]) else "9"
+    server.script = lambda request: "9 0" if "Q2. " in json.dumps(request["messages"]) else "9"
     tiny_omnigen().save_pretrained("model")
     nose = {"bodies": {"candidate": [[0.3, 0.3], [0.7, 0.3]], "subset": [[0, *[-1] * 17], [1, *[-1] * 17]]}}
     Path("keypoints.json").write_text(json.dumps({"kites_2": nose, "bake shop_2": nose}))
@@ -56,7 +56,7 @@ def test_a_bench_is_built_generated_scored_and_reported(cli, build, face_models,
     actions = [
         [run["metrics"][f"action_{split}"]["value"] for split in ("simple", "complex")] for run in (stock, posed)
     ]
-    assert actions == [[100, 50], [50, 50]]  # the judge says yes to one of a complex sample's two questions
+    assert actions == [[100, pytest.approx(55)], [50, pytest.approx(55)]]  # a yes scores 100, and a no 10
     page = Path("report.html").read_text("utf-8")
     assert all(text in page for text in ("0 faces for 2 people", "ref 2: no face left", "not embedded", "Porikli"))
     assert "flying kites" not in page

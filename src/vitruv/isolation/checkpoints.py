@@ -120,6 +120,8 @@ def _add_lora(pipe: Any, name: str) -> None:
         import peft  # noqa: F401
     source, file = os.path.split(os.path.abspath(name)) if os.path.isfile(name) else (name, None)
     with loading("--lora", name, f"a LoRA for a {type(pipe).__name__}"):
+        if file and not file.endswith(".safetensors"):  # diffusers would read it as a pickle
+            raise ValueError("it is no .safetensors file")
         pipe.load_lora_weights(source, weight_name=file, use_safetensors=True)
         if not pipe.get_list_adapters():  # diffusers only logs this, and would go on without the LoRA
             raise ValueError("none of its weights belongs to a layer of --model")

@@ -28,12 +28,13 @@ def head_tokens(boxes: ArrayLike, grid: tuple[int, int], side: int = TOKEN, dila
     doubled = box_masks(np.hstack([centres - sizes, centres + sizes]), grid[0] * side, grid[1] * side)
     wanted = maximum_filter(token_masks(doubled, side), 2 * dilate + 1, axes=(1, 2))
 
-    token_centres = (np.stack(np.indices(grid)[::-1], axis=-1) + 0.5) * side
+    rows, columns = np.indices(grid)
+    token_centres = (np.dstack([columns, rows]) + 0.5) * side
     offsets, sizes = np.abs(token_centres - centres[:, None, None]), sizes[:, None, None]
     touching = (offsets < (sizes + side) / 2).all(axis=-1)
     distances = np.where(wanted, np.linalg.norm(offsets / sizes, axis=-1), np.inf)
     is_nearest = np.arange(len(corners))[:, None, None] == distances.argmin(axis=0)
-    return np.where(touching.any(axis=0), touching, wanted & is_nearest)
+    return np.asarray(np.where(touching.any(axis=0), touching, wanted & is_nearest))
 
 
 def head_masks(pixels: Pixels, boxes: ArrayLike) -> Bools:

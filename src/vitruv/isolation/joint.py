@@ -55,7 +55,7 @@ class JointSteering(Steering):
         with ExitStack() as undo:
             undo.enter_context(self.pipe.transformer.register_forward_pre_hook(self._before_pass, with_kwargs=True))
             for module, layer in self.layers.items():
-                forward = torch.compiler.disable(partial(self._forward, layer, module.forward))
+                forward = torch.compiler.disable(partial(self._forward, layer, module.forward))  # type: ignore[no-untyped-call]
                 undo.enter_context(overriding(module, "forward", forward))
             yield
 
@@ -76,7 +76,7 @@ class JointSteering(Steering):
 
     def unpacked(self, latents: Tensor) -> Tensor:
         """(batch, tokens, channels) -> (batch, channels, rows, columns)."""
-        return latents.transpose(1, 2).unflatten(2, self.grid)
+        return latents.transpose(1, 2).reshape(len(latents), -1, *self.grid)
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _before_pass(self, _: Any, args: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
