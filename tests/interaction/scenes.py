@@ -84,7 +84,7 @@ class Study:
         (self.folder / "gt/manifest.json").write_text(json.dumps(self.manifest))
 
     def pred(self, name="a", frames=4, joints=0, **arrays):
-        far = {"human_vertices": np.full((frames, 2, 3), -9.0)}
+        far = {"human_vertices": np.tile([[-9.0, -9, -9], [-9, -9, -8]], (frames, 1, 1))}
         return self.write("pred", name, far | at_rest(frames, joints) | arrays)
 
     def score(self, **more):

@@ -15,12 +15,16 @@ from vitruv.geometry.meshes import BOX
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.workers import no_progress
 from vitruv.harness.running.plan import make_plan, parse_options
+from vitruv.harness.running.reading import having_read, score_trials
 from vitruv.protocols.interaction.protocol import Interaction
 
 LABELS = {"contact": np.ones((4, 2, 1), np.int8), "left_hand": [0], "right_hand": [1]}
 GROUND = {"ground": [0, 0, 1, 9], "supported": np.ones((4, 2), bool)}
 INVALID = {
-    "neither `human_vertices` nor `poses`": {"human_vertices": None},
+    "no human vertices, as other predictions do": {"human_vertices": None},
+    "with its URDF and `object_scale`, the object is 0.001 m long": {"object_scale": 1e-3},
+    "a single point, such as all zeros, in every frame": {"human_vertices": np.zeros((4, 2, 3))},
+    "`object_rotation` is zeros": {"object_rotation": np.zeros((4, 3, 3))},
     "lacks `object_rotation`": {"object_rotation": None},
     "5 frames, and the case only 4": {"frames": 5},
     "`object_translation` has shape (3, 3)": {"object_translation": np.zeros((3, 3))},
@@ -63,11 +67,12 @@ def test_damage_after_the_valid_prefix_still_shows(study):
 
 
 @pytest.mark.parametrize("key", ["human_vertices", "object_translation", "joint_state", "human_joints"])
-@pytest.mark.parametrize("scale", [1e-6, 1e6])
+@pytest.mark.parametrize("scale", [1e-2, 2])
 def test_huge_numbers_give_huge_errors_and_no_crash(study, key, scale):
     view = {"camera": np.eye(3), "object_mask": np.ones((4, 5, 5), bool), "keypoints": np.ones((4, 2, 2))}
     labels = LABELS | {"contact": np.tile([1, 0, 0], (4, 2, 1))}
-    human = {"human_joints": np.ones((4, 2, 3)), "human_vertices": np.ones((4, 2, 3))}
+    human = {"human_joints": np.tile(np.eye(2, 3), (4, 1, 1))} 
+    human["human_vertices"] = human["human_joints"]
     study.gt(urdf=cabinet(), joints=2, fps=10_000, **labels, **GROUND, **view, **human)
     shape = {"object_translation": (4, 3), "joint_state": (4, 2)}.get(key, (4, 2, 3))
     study.pred(joints=2, object_scale=scale, **human | {key: np.random.default_rng(0).uniform(-3e38, 3e38, shape)})
@@ -82,7 +87,8 @@ def test_what_has_no_inputs_is_unavailable_with_a_reason(study):
     metrics = study.score().metrics
 
     known = {name for name, metric in metrics.items() if metric.value is not None}
-    assert known == {"coverage", "frame_coverage", "penetration_audited", "penetration_incidence", "penetration_depth"}
+    penetration = {f"penetration_{name}" for name in ("audited", "incidence", "depth", "depth_upper", "undecided")}
+    assert known == {"coverage", "frame_coverage", *penetration}
     assert all(
         "ground truth" in metrics[name].reason for name in metrics.keys() - known - {"penetration_depth_conditional"}
     )
@@ -120,7 +126,9 @@ BROKEN = {
     "has length 9.8": GROUND | {"ground": [0, 0, 9.8, 0]},
     "lacks `object_translation`": {"object_translation": None},
     "not finite at frame 0": {"object_translation": np.full((4, 3), np.nan)},
-    "`human_vertices` is empty or not finite": {"human_vertices": np.full((4, 2, 3), np.nan)},
+    "its human is not finite at frame 0": {"human_vertices": np.full((4, 2, 3), np.nan)},
+    "a single point": {"human_vertices": np.zeros((4, 2, 3))},
+    "object is 300 m long. Its lengths should be in m, and look like cm or mm": {"urdf": robot(link("a", box([300] * 3)))},
     "lacks `camera`": {"keypoints": np.ones((4, 2, 2))},
     "`camera` should be": {"keypoints": np.ones((4, 2, 2)), "camera": np.tri(3)},
     "lacks `human_faces`": {"human_mask": np.ones((4, 2, 2), bool), "camera": np.eye(3)},
@@ -210,14 +218,15 @@ def test_the_example_scores_alike_with_any_number_of_jobs(cli, tmp_path):
 
 def previews(study):
     with ExitStack() as cleanup:
-        options = parse_options(Interaction, study.options)
-        plan = make_plan(Interaction, options, Findings(), no_progress, cleanup)
-        records = [plan.protocol.extract([t])[0] if t.files else vitruv.harness.Record() for t in plan.trials]
-        return list(map(plan.protocol.preview, plan.trials, records))
+        plan = make_plan(Interaction, parse_options(Interaction, study.options), Findings(), no_progress, cleanup)
+        for trial in plan.trials:
+            (record,) = score_trials(plan.protocol, [trial]) if trial.files else [vitruv.harness.Record()]
+            with having_read(plan.protocol, trial):
+                yield plan.protocol.preview(trial, record)
 
 
 def test_a_preview_shows_the_valid_frames_and_stays_small(study):
-    vertices = np.arange(200.0)[:, None, None] * np.ones((300, 3))
+    vertices = np.arange(200.0)[:, None, None] + np.eye(300, 3) / 2
     for name in ("early", "garbled", "lost"):
         study.gt(name, cabinet(), frames=200, joint_state=np.full((200, 2), 0.5), human_vertices=vertices)
     study.pred("early", frames=200, joints=2, human_vertices=np.where(vertices < 100, vertices, np.nan))

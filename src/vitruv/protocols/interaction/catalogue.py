@@ -1,5 +1,6 @@
 """The metrics, and what each needs of a case's ground truth."""
 
+from dataclasses import replace
 from typing import Any
 
 from vitruv.harness import Metric, coverage_metric, rate_metric
@@ -18,11 +19,22 @@ ABSENT = {
     "true_shape": "the ground truth has no `surface_points`",
     "labels": "the ground truth has no `contact` labels",
     "active_labels": "the ground truth has no active `contact` label",
-    "solid": "no object passes the audit for closed meshes",
+    "solid": "no object has an inside that can be told from its outside",
+    "volume_pitch": "it needs the setting `volume_pitch` in the ground truth's manifest.json",
     **{f"{body}_support": f"the ground truth has no `ground` that the {body} should rest on" for body in BODIES},
-    **{key: f"the ground truth has no `{key}`" for key in ("object_mask", "human_mask", "keypoints")},
+    **{key: f"the ground truth has no `{key}`" for key in ("object_mask", "human_mask", "keypoints", "human_faces")},
 }
 """Each thing that a metric can need, and what is said when no case has it."""
+
+PARTS = {"vertices": "human vertices", "human": "human", "object": "object"}
+"""What a method need not predict, provided that none of its files does."""
+PARTS_NEEDED = {
+    **dict.fromkeys(("true_pose", "object_support", "object_mask"), ("object",)),
+    **dict.fromkeys(("true_joints", "keypoints"), ("human",)),
+    **dict.fromkeys(("true_vertices", "human_support"), ("vertices",)),
+    **dict.fromkeys(("active_labels", "solid", "human_mask"), ("vertices", "object")),
+}
+"""By what a metric needs of the ground truth."""
 
 NO_FRAME = "no case that has its inputs has enough valid frames"
 STILL = "no joint moves in the ground truth of a case with valid frames"
@@ -59,6 +71,7 @@ def _of_joints(kind: str, unit: str, rate_unit: str) -> list[Metric]:
     return [
         _error(f"{kind}_mae", unit, f"Mean absolute error of the {kind} joints' states.", *needs, tier="main"),
         _error(f"{kind}_rmse", unit, "Each case's root mean square of the same.", *needs),
+        _error(f"active_{kind}_mae", unit, f"`{kind}_mae` of only the joints that move.", *needs, absent=STILL),
         *_over_time(kind, rate_unit, f"the {kind} joints'", *needs),
     ]
 
@@ -74,6 +87,11 @@ def _of_human(name: str, unit: str, meaning: str, *needs: str, **more: Any) -> M
 
 def _of_gaps(name: str, meaning: str, **more: Any) -> Metric:
     return _error(name, "mm", meaning, "active_labels", **{"absent": "no active label is in a valid frame"} | more)
+
+
+def _of_volume(name: str, meaning: str, **more: Any) -> Metric:
+    absent = "no predicted human with a valid frame passes the rule `inside`"
+    return _error(name, "cm³", meaning, "volume_pitch", "human_faces", "solid", absent=absent, **more)
 
 
 def _mistaken(name: str, meaning: str) -> Metric:
@@ -131,7 +149,30 @@ CONSISTENCY = [
     ),
     _coverage("reprojection_frame_coverage", "Valid frames before a joint is behind the camera.", "keypoints"),
 ]
-CATALOGUE = [
+LABELS = {
+    "coverage": "Coverage",
+    "frame_coverage": "Frame coverage",
+    "human_mpjpe": "World MPJPE",
+    "human_ra_mpjpe": "MPJPE",
+    "human_pa_mpjpe": "PA-MPJPE",
+    "human_accel_error": "Accel",
+    "human_pve": "PVE",
+    "object_add": "ADD",
+    "object_mssd": "MSSD",
+    "object_add_s": "ADD-S",
+    "revolute_mae": "Hinge error",
+    "prismatic_mae": "Slider error",
+    "chamfer": "CD",
+    "fscore_5mm": "F@5",
+    "fscore_10mm": "F@10",
+    "contact_achieved": "Contact",
+    "contact_f1": "Contact F1",
+    "penetration_incidence": "Penetration",
+    "mask_iou": "Mask IoU",
+    "human_mask_iou": "Human mask IoU",
+}
+"""Any other metric's label is its name as words."""
+_METRICS = [
     _coverage("coverage", "Share of cases with a valid frame.", tier="main"),
     _coverage("frame_coverage", "Valid frames over scheduled frames.", tier="main"),
     _of_human("mpjpe", "mm", "Mean joint distance, unaligned.", tier="main"),
@@ -177,7 +218,7 @@ CATALOGUE = [
         absent="no hand has both a 1 and a 0 among its labels in a valid frame",
     ),
     *CLAIMS,
-    _coverage("penetration_audited", "Share of cases whose solids are all closed.", tier="diagnostic"),
+    _coverage("penetration_audited", "Share of cases whose object passes the rule `inside`.", tier="diagnostic"),
     _incidence("penetration_incidence", "Frames that penetrate or are invalid.", "solid", tier="main"),
     _error("penetration_depth", "mm", "Depth of the deepest human vertex, over valid frames.", "solid"),
     _error(
@@ -187,10 +228,27 @@ CATALOGUE = [
         "solid",
         absent="no valid frame penetrates",
     ),
+    _error("penetration_depth_upper", "mm", "`penetration_depth` with undecided vertices as inside.", "solid"),
+    _share(
+        "penetration_undecided",
+        "Frames that penetrate only when so counted.",
+        "solid",
+        direction=None,
+        tier="diagnostic",
+    ),
+    _of_volume("penetration_volume", "Volume inside both the human and the object, counted on a grid."),
+    _of_volume("penetration_volume_half_pitch", "The same on a grid twice as fine.", tier="diagnostic"),
     *(metric for body in BODIES for metric in _of_support(body)),
     *CONSISTENCY,
 ]
 
 
-def gates(metric: Metric) -> tuple[str, ...]:
-    return ("independent_contact_gt",) * (metric in CLAIMS) + ("watertight_meshes",) * ("solid" in metric.where)
+def _completed(metric: Metric) -> Metric:
+    words = metric.name.replace("_", " ").capitalize().replace("mae", "MAE").replace("rmse", "RMSE")
+    gates = ["independent_contact_gt"] if metric in CLAIMS else []
+    if "solid" in metric.where:
+        gates.append("watertight_meshes")
+    return replace(metric, label=LABELS.get(metric.name, words), needs=tuple(gates))
+
+
+CATALOGUE = [_completed(metric) for metric in _METRICS]

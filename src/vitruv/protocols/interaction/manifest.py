@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, NonNegativeInt, ValidationError, model_validator
 
 from vitruv.errors import BadFileError, SetupError, quoted
-from vitruv.formats.files import identifier
+from vitruv.formats.files import identifier, named
 from vitruv.formats.symmetries import Symmetries
 from vitruv.formats.text import read_json
 from vitruv.formats.urdf import GltfUp
 from vitruv.formats.validation import AnyCase, complaints
 from vitruv.harness.contract.settings import Settings
+from vitruv.things.objects import InsideRule
 
 Name = Annotated[str, AfterValidator(identifier)]
 Metres = Annotated[FiniteFloat, Field(ge=0)]
@@ -23,6 +24,9 @@ class Thresholds(Settings):
     frame_tolerance: NonNegativeInt = 0
     penetration_tolerance: Metres = 0.002
     float_tolerance: Metres = 0.02
+    inside: Annotated[InsideRule, AnyCase] = "closed"
+    max_unresolved: Annotated[FiniteFloat, Field(ge=0, le=0.3)] = 0.15
+    volume_pitch: Annotated[FiniteFloat, Field(ge=1e-4, le=1)] | None = None
 
 
 class Annotatable(Settings):
@@ -56,7 +60,16 @@ class Manifest(Annotatable):
     settings: Thresholds = Field(default_factory=Thresholds)
 
 
-def read_manifest(path: Path) -> Manifest:
+def manifest_path(protocol: Any) -> Path:
+    return named(protocol.options.gt, "manifest.json")
+
+
+def manifest_of(protocol: Any) -> Manifest:
+    manifest: Manifest = protocol.context.resource("manifest.json", lambda: _read(manifest_path(protocol)))()
+    return manifest
+
+
+def _read(path: Path) -> Manifest:
     content = read_json(path)
     if not isinstance(content, dict):
         raise BadFileError(path, "it should be a JSON object with a list `cases`")

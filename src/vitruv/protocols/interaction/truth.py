@@ -1,21 +1,36 @@
 """One case's ground truth. It is checked and hashed for the schedule, and read again when the case is scored."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, all_finite, as_floats
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, quoted
-from vitruv.formats.npz_keys import read_array, read_flags, read_fps, require_shape
+from vitruv.formats.near_misses import near_miss_warnings
+from vitruv.formats.npz_keys import read_array, read_flags, require_shape
 from vitruv.formats.numpy_files import Npz
 from vitruv.models.smpl import ModelFolder
-from vitruv.protocols.interaction.assets import MOTION_KEYS, Asset, Motion
-from vitruv.protocols.interaction.humans import HUMAN_KEYS, MOST_FRAMES, Human
-from vitruv.protocols.interaction.views import View, masks_of
+from vitruv.protocols.interaction.manifest import manifest_of
+from vitruv.protocols.interaction.views import VIEW_KEYS, View, masks_of
+from vitruv.things.humans import Human, HumanKeys, HumanReader
+from vitruv.things.objects import MOTION_KEYS, ArticulatedObject, Enclosure, Motion
+from vitruv.things.pieces import pieces, survey
+from vitruv.things.timelines import Timeline
 
 HANDS, BODIES = ("left_hand", "right_hand"), ("human", "object")
+MOST_FRAMES = 100_000
+HUMANS = HumanReader(
+    keys=HumanKeys("human_joints", "human_vertices", root_orient=None, units=None, poses_beside_joints=True),
+    most_frames=MOST_FRAMES,
+)
+OWN_KEYS = ("frames", "fps", "valid", "contact", *HANDS, "surface_points", "ground", "supported", "human_faces")
+
+
+def humans_of(protocol: Any) -> HumanReader:
+    return replace(HUMANS, models=protocol.context.resource("models", lambda: ModelFolder(protocol.options.model))())
 
 
 @dataclass(frozen=True)
@@ -23,16 +38,21 @@ class Truth:
     digest: str
     """Of the values that are read, so that saving them another way changes nothing."""
     path: Path = field(compare=False)
-    asset: Asset = field(compare=False)
+    shape: ArticulatedObject = field(compare=False)
+    enclosure: Enclosure = field(compare=False)
     symmetries: Floats = field(compare=False)
+    scheduled: Ints = field(compare=False)
     constants: dict[str, float] = field(compare=False)
     """The metrics that no prediction changes."""
+    warnings: list[str] = field(compare=False)
 
 
 @dataclass(frozen=True)
 class Reference:
-    frames: int
-    fps: float | None
+    """Its arrays are by frame, scheduled or not."""
+
+    timeline: Timeline
+    scheduled: Ints
     motion: Motion | None
     contact: Array | None
     hands: tuple[Ints, ...]
@@ -44,73 +64,99 @@ class Reference:
     human: Human | None = field(compare=False)
     archive: Npz = field(compare=False)
 
-    def content_digest(self) -> str:
-        """Reads, and so checks, the large arrays too."""
+    @property
+    def frames(self) -> int:
+        return len(self.timeline.valid)
 
-        def checked(vertices: Array) -> Array:
-            return _finite(self.archive, "human_vertices", vertices)
+    @property
+    def highest_vertex(self) -> int:
+        """Of those that a predicted human must have."""
+        named = (indices for indices in (*self.hands, self.human_faces) if indices is not None)
+        return max((int(indices.max(initial=-1)) for indices in named), default=-1)
 
-        human, masks = self.human, self.view.masks if self.view else ()
-        body = human and (human.arrays, human.model and human.model.digest, map(checked, human.stored_vertices()))
-        pictures = [(self.archive.header(key).shape, map(np.packbits, masks_of(self.archive, key))) for key in masks]
-        return digest(self, body, pictures)
-
-    def inputs(self, asset: Asset, symmetries: Floats) -> dict[str, bool]:
+    def inputs(self, shape: ArticulatedObject, symmetries: Floats) -> dict[str, bool]:
         """Whether the case has each of the things that a metric can need."""
-        kinds, view = set(asset.linkage.columns), self.view
+        view, human = self.view, self.human
         return {
             "true_pose": self.motion is not None,
             "symmetry": len(symmetries) > 1,
             "orientation": len(symmetries) == 1,
-            "revolute": bool(kinds - {"prismatic"}),
-            "prismatic": "prismatic" in kinds,
-            "fps": self.fps is not None,
-            "true_vertices": bool(self.human and self.human.vertex_count),
-            "true_joints": bool(self.human and self.human.joint_count),
+            "revolute": not shape.slides.all(),
+            "prismatic": bool(shape.slides.any()),
+            "fps": self.timeline.fps is not None,
+            "true_vertices": bool(human and human.vertex_count),
+            "true_joints": bool(human and human.skeleton.count),
             "true_shape": self.surface_points is not None,
             "labels": self.contact is not None,
-            "active_labels": self.contact is not None and bool((self.contact == 1).any()),
-            "solid": asset.fault is None,
-            **{f"{body}_support": bool(self.supported[:, at].any()) for at, body in enumerate(BODIES)},
+            "active_labels": self.contact is not None and bool((self.contact[self.scheduled] == 1).any()),
+            "human_faces": self.human_faces is not None,
+            **{f"{body}_support": bool(self.supported[self.scheduled, at].any()) for at, body in enumerate(BODIES)},
             **{key: view is not None and key in view.masks for key in ("object_mask", "human_mask")},
             "keypoints": view is not None and view.keypoints is not None,
         }
 
 
-def read_reference(archive: Npz, asset: Asset, models: ModelFolder) -> Reference:
+def read_reference(protocol: Any, archive: Npz, shape: ArticulatedObject, scheduled: Ints | None = None) -> Reference:
+    """`scheduled` is what `surveyed` has found, once it has run."""
     count = read_array(archive, "frames", (), (1,)).item()
     if not (1 <= count <= MOST_FRAMES and count == int(count)):
         raise BadFileError(archive.path, f"`frames` is {count}, not a whole number from 1 to {MOST_FRAMES:,}")
-    frames, points, ground = int(count), None, None
-    contact = _labels(archive, asset, frames) if "contact" in archive else None
+    frames, points, ground, faces = int(count), None, None, None
+    timeline = replace(Timeline.read(archive, frames), frame_ids=None)
+    contact = _labels(archive, shape, frames) if "contact" in archive else None
     hands = () if contact is None else tuple(_hand(archive, hand, contact[:, at]) for at, hand in enumerate(HANDS))
     if "surface_points" in archive:
-        points = as_floats(_finite(archive, "surface_points", read_array(archive, "surface_points", ("N", 3))))
+        points = as_floats(_finite(archive, "surface_points", ("N", 3)))
     supported = np.zeros((frames, 2), bool)
     if "ground" in archive:
         ground, supported = _ground(archive), read_flags(archive, "supported", (frames, 2))
     view = View.read(archive, frames)
-    needs_faces = view and view.masks and ("human_faces" in archive or "human_mask" in archive)
-    faces = _indices(archive, "human_faces", ("F", 3)) if needs_faces else None
-    motion = _motion(archive, asset, frames) if any(key in archive for key in MOTION_KEYS) else None
-    human = Human.read(archive, models) if any(key in archive for key in HUMAN_KEYS) else None
-    if human and (human.frames != frames or not human.finite().all()):
-        raise BadFileError(
-            archive.path, f"its human should be finite in each of {frames} frames, and has {human.frames}"
-        )
+    are_faces_used = (view and view.masks) or manifest_of(protocol).settings.volume_pitch
+    if "human_mask" in archive or (are_faces_used and "human_faces" in archive):
+        faces = _indices(archive, "human_faces", ("F", 3))
+    motion = Motion.read(archive, frames, shape) if any(key in archive for key in MOTION_KEYS) else None
+    human = humans_of(protocol).read(archive, protocol.options.skeleton) if HUMANS.finds(archive) else None
+    if human and human.frames != frames:
+        raise BadFileError(archive.path, f"its human has {human.frames} frames, and `frames` is {frames}")
+    scheduled = np.flatnonzero(timeline.valid) if scheduled is None else scheduled
     return Reference(
-        frames, read_fps(archive), motion, contact, hands, points, ground, supported, view, faces, human, archive
+        timeline, scheduled, motion, contact, hands, points, ground, supported, view, faces, human, archive
     )
 
 
-def _finite(archive: Npz, key: str, array: Array) -> Array:
+def surveyed(reference: Reference) -> tuple[Reference, str, list[str]]:
+    """Reads, and so checks, the large arrays too. Gives the case without placeholder frames, a hash and warnings."""
+    archive, valid, body = reference.archive, reference.timeline.valid, None
+    known = (*HUMANS.keys.known, *MOTION_KEYS, *VIEW_KEYS, *OWN_KEYS)
+    warnings = near_miss_warnings("the ground truth", "key", archive, known)
+    if human := reference.human:
+        usable, body, odd = survey(human, valid, reference.timeline.fps)
+        warnings += [f"in the ground truth, {text}" for text in odd]
+        reference = replace(reference, scheduled=np.flatnonzero(usable))
+        for piece in pieces(human, np.flatnonzero(valid & ~usable), 1) if (valid != usable).any() else ():
+            if not (human.finite()[piece.rows].all() and (piece.stored is None or all_finite(piece.stored))):
+                problem = f"its human is not finite at frame {piece.rows[0]}. Make such a frame false in `valid`"
+                raise BadFileError(archive.path, problem)
+    if not len(scheduled := reference.scheduled):
+        raise BadFileError(archive.path, "`valid` is false in every frame")
+    if motion := reference.motion:
+        for fault, is_sound in (("is not finite", motion.finite()), ("has no rotation", motion.rigid())):
+            if len(faulty := scheduled[~is_sound[scheduled]]):
+                raise BadFileError(archive.path, f"the object's pose {fault} at frame {faulty[0]}")
+    masks = reference.view.masks if reference.view else ()
+    pictures = [(archive.header(key).shape, map(np.packbits, masks_of(archive, key))) for key in masks]
+    return reference, digest(reference, body, pictures), warnings
+
+
+def _finite(archive: Npz, key: str, shape: tuple[int | str, ...]) -> Array:
+    array = read_array(archive, key, shape)
     if not array.size or not all_finite(array):
         raise BadFileError(archive.path, f"`{key}` is empty or not finite")
     return array
 
 
 def _indices(archive: Npz, key: str, shape: tuple[int | str, ...]) -> Ints:
-    given = _finite(archive, key, read_array(archive, key, shape))
+    given = _finite(archive, key, shape)
     if given.dtype == bool or not ((given >= 0) & (given <= np.int32(2**31 - 1)) & (given % 1 == 0)).all():
         raise BadFileError(archive.path, f"`{key}` should hold indices into `human_vertices`, from 0")
     return given.astype(np.intp, order="C")
@@ -121,27 +167,19 @@ def _hand(archive: Npz, key: str, labels: Array) -> Ints:
     return np.empty(0, np.intp) if is_unused else _indices(archive, key, ("n",))
 
 
-def _labels(archive: Npz, asset: Asset, frames: int) -> Array:
-    labels = read_array(archive, "contact", (frames, 2, len(asset.linkage.links)))
+def _labels(archive: Npz, shape: ArticulatedObject, frames: int) -> Array:
+    labels = read_array(archive, "contact", (frames, 2, len(shape.linkage.links)))
     if not np.isin(labels, (1, 0, -1)).all():
         raise BadFileError(archive.path, "`contact` should hold only 1, 0 and -1 (not labelled)")
     for link in np.flatnonzero((labels == 1).any(axis=(0, 1))).tolist():
-        if link not in asset.surfaces:
-            name = quoted(asset.linkage.links[link].name)
+        if link not in shape.surfaces:
+            name = quoted(shape.linkage.links[link].name)
             raise BadFileError(archive.path, f"`contact` has a hand touch link {link}, {name}, which has no geometry")
     return labels.astype(np.int8)
 
 
 def _ground(archive: Npz) -> Floats:
-    ground = as_floats(_finite(archive, "ground", read_array(archive, "ground", (4,))))
+    ground = as_floats(_finite(archive, "ground", (4,)))
     if abs((length := np.linalg.norm(ground[:3])) - 1) > 1e-3:
         raise BadFileError(archive.path, f"the normal of `ground` has length {length:g}, not 1")
     return ground
-
-
-def _motion(archive: Npz, asset: Asset, frames: int) -> Motion:
-    motion = Motion.read(archive, frames, len(asset.linkage.columns))
-    for fault, is_sound in (("is not finite", motion.finite()), ("has no rotation", motion.rigid())):
-        if not is_sound.all():
-            raise BadFileError(archive.path, f"the object's pose {fault} at frame {is_sound.argmin()}")
-    return motion

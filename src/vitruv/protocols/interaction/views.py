@@ -1,6 +1,6 @@
 """The video's camera, masks and keypoints, and how well a reconstruction agrees with them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,11 +14,12 @@ from vitruv.formats.numpy_files import Npz
 from vitruv.geometry import Mesh
 from vitruv.geometry.meshes import MOST_PIXELS
 from vitruv.geometry.rotations import is_rotation
-from vitruv.geometry.windows import covering_window, is_renderable
-from vitruv.protocols.interaction.assets import ROTATION_WITHIN, Asset
+from vitruv.geometry.windows import is_renderable, nearest_meshes
+from vitruv.things.objects import ROTATION_WITHIN
 
 MASKS = {"object_mask": "mask_iou", "human_mask": "human_mask_iou"}
 """Each key's metric."""
+VIEW_KEYS = ("camera", "camera_pose", "keypoints", *MASKS)
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,14 @@ class View:
         by_frame = np.broadcast_to(cameras, (frames, 3, 3)), np.broadcast_to(poses[..., :3, :], (frames, 3, 4))
         return cls(*by_frame, keypoints, masks)
 
-    def reprojection(self, joints: Floats) -> Floats:
-        """The error in each frame before the first with a joint that is not in front of the camera."""
+    def reprojection(self, frames: Ints, joints: Floats) -> Floats:
+        """The error in each of the frames before the first with a joint that is not in front of the camera."""
         assert self.keypoints is not None
-        poses = self.poses[: len(joints)]
+        poses = self.poses[frames]
         seen = joints @ poses[..., :3].swapaxes(1, 2) + poses[:, None, :, 3]
-        stop = leading(seen[..., 2].min(axis=1) > 0)
-        return np.minimum(metrics.reprojection_error(seen[:stop], self.keypoints[:stop], self.cameras[:stop]), LARGEST)
+        frames = frames[: leading(seen[..., 2].min(axis=1) > 0)]
+        errors = metrics.reprojection_error(seen[: len(frames)], self.keypoints[frames], self.cameras[frames])
+        return np.minimum(errors, LARGEST)
 
 
 def _keypoints(archive: Npz, frames: int) -> Floats:
@@ -80,30 +82,22 @@ def masks_of(archive: Npz, key: str) -> Iterator[Array]:
 
 
 class Silhouettes:
-    """Renders frame after frame, and keeps each one's IoU. With `faces`, the human and the object hide each other."""
+    """Renders rising frames beside their masks. With `faces`, the human and the object hide each other."""
 
-    def __init__(self, archive: Npz, view: View, asset: Asset, faces: Ints | None) -> None:
-        self._view, self._asset, self._faces = view, asset, faces
-        self._masks = {key: masks_of(archive, key) for key in view.masks}
-        self.ious: dict[str, list[float]] = {key: [] for key in view.masks}
+    def __init__(self, archive: Npz, view: View, meshes: Mapping[int, Mesh], faces: Ints | None) -> None:
+        self._view, self._meshes, self._faces = view, meshes, faces
+        self._masks = {key: enumerate(masks_of(archive, key)) for key in view.masks}
 
-    def add(self, frame: int, link_poses: Floats, vertices: Array) -> None:
-        masks = {key: next(stream) for key, stream in self._masks.items()}
-        size, camera, pose = next(iter(masks.values())).shape, self._view.cameras[frame], self._view.poses[frame]
-        placed = [
-            ("object_mask", mesh, pose @ np.vstack([link_poses[link], [0, 0, 0, 1]]))
-            for link, mesh in self._asset.surfaces.items()
-        ]
-        if self._faces is not None:
-            placed.append(("human_mask", Mesh(np.array(vertices, np.float64), self._faces), pose))
-        nearest, shown = np.zeros(size), {key: np.zeros(size, bool) for key in MASKS}
-        for key, mesh, into_camera in placed:
-            if is_renderable(into_camera):
-                window = covering_window([rays := mesh.rays(into_camera, camera)], size)
-                depth, before = mesh.render_window(rays, window), nearest[window]
-                wins = (depth > 0) & ((before == 0) | (depth < before))
-                np.copyto(before, depth, where=wins)
-                shown["object_mask"][window] &= ~wins  # the human comes last, so nothing takes a pixel from it
-                shown[key][window] |= wins
-        for key, mask in masks.items():
-            self.ious[key].append(float(metrics.mask_iou(shown[key], mask)))
+    def ious(self, frames: Ints, link_poses: Floats, vertices: Array) -> dict[str, Floats]:
+        found = {key: np.empty(len(frames)) for key in self._masks}
+        for at, frame in enumerate(frames):
+            masks = {key: next(mask for own, mask in stream if own == frame) for key, stream in self._masks.items()}
+            pose = self._view.poses[frame]
+            placed = [(mesh, pose @ np.vstack([link_poses[at, k], [0, 0, 0, 1]])) for k, mesh in self._meshes.items()]
+            if self._faces is not None:
+                placed.append((Mesh(np.array(vertices[at], np.float64), self._faces), pose))
+            shown = nearest_meshes(placed, self._view.cameras[frame], next(iter(masks.values())).shape)
+            is_human = shown == len(self._meshes)
+            for key, mask in masks.items():
+                found[key][at] = metrics.mask_iou(is_human if key == "human_mask" else (shown >= 0) & ~is_human, mask)
+        return found

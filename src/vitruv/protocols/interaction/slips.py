@@ -1,0 +1,56 @@
+"""The usual slips in a prediction. They flatter here: a human in the wrong place penetrates nothing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vitruv.arrays import Ints, lengths
+from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_probe
+from vitruv.protocols.interaction.layout import Prediction
+from vitruv.protocols.interaction.measuring import Measured
+from vitruv.protocols.interaction.truth import Truth
+
+LONGEST_HUMAN, FARTHEST_APART = 10.0, 30.0
+TWO_TURNS = 4 * np.pi
+
+
+def probes(truth: Truth, pred: Prediction, frames: Ints, measured: Measured) -> Iterator[Probe]:
+    reference = pred.reference
+    if reference.human and "joints" in measured and measured["joints"].shape == measured["true_joints"].shape:
+        orders = {"left and right were swapped": reference.human.skeleton.mirror}
+        if measured["joints"].size:
+            yield points_probe("the human's joints", measured["joints"], measured["true_joints"], orders=orders)
+    if "true_sketch" in measured:
+        yield points_probe("the human's vertices", measured["sketch"], measured["true_sketch"])
+    if pred.motion and reference.motion:
+        own, true, slides = pred.motion[pred.timeline.rows(frames)], reference.motion[frames], truth.shape.slides
+        yield points_probe("`object_translation`", own.translation, true.translation)
+        if len(truth.symmetries) == 1:
+            yield rotations_probe("`object_rotation`", own.rotation, true.rotation)
+        for what, chosen, unit in (("the revolute joints", ~slides, "rad"), ("the prismatic joints", slides, "m")):
+            if chosen.any():
+                yield values_probe(what, own.state[:, chosen], true.state[:, chosen], unit)
+    points, true_points = pred.surface_points, reference.surface_points
+    if points is not None and true_points is not None and len(points):
+        yield values_probe(
+            "the size of `surface_points`", np.ptp(points, 0), np.ptp(true_points, 0), "m", is_sequence=False
+        )
+
+
+def doubts(truth: Truth, pred: Prediction, rows: Ints, measured: Measured) -> list[str]:
+    """What shows with no true pose to compare with, in every case."""
+    found = []
+    if pred.human:
+        points = np.concatenate([measured["sketch"], measured["joints"]], axis=1)
+        size = max(
+            np.ptp(measured[key], axis=1).max(axis=1).min() for key in ("sketch", "joints") if measured[key].size
+        )
+        if size > LONGEST_HUMAN:
+            found.append("the human is too large to be in metres. If it is in millimetres or centimetres, convert it.")
+        elif pred.motion and lengths(points[:, 0] - pred.motion.translation[rows]).min() > FARTHEST_APART:
+            found.append(f"the human is never within {FARTHEST_APART:g} m of the object. Both should be in metres.")
+    if pred.motion:
+        is_limited = np.array(truth.shape.linkage.columns, str) == "revolute"
+        if np.abs(pred.motion.state[rows][:, is_limited]).max(initial=0) > TWO_TURNS:
+            found.append("a revolute joint makes over two turns. `joint_state` should be in radians, not degrees.")
+    return found
