@@ -64,6 +64,7 @@ def score_case(links, is_closed, gt, pred, settings):
             measure_frame(lists, links, is_closed, gt, pred, frame, settings)
             continue
         lists["penetration_incidence"] += [100] * is_closed
+        lists["penetration_undecided"] += [0] * is_closed
         for index, body in enumerate(("human", "object")):
             lists[f"{body}_float_incidence"] += [100] * bool("ground" in gt and gt["supported"][frame, index])
         lists["contact_achieved"] += [0] * int(np.sum(gt["contact"][frame] == 1) if "contact" in gt else 0)
@@ -98,6 +99,8 @@ def measure_frame(lists, links, is_closed, gt, pred, frame, settings):
         volumes = [own for solids in placed(links, pred, frame, "collision") for _, own in solids]
         depth = max((distances(human, own) * is_inside(human, own)).max() for own in volumes)
         lists["penetration_depth"].append(1000 * depth)
+        lists["penetration_depth_upper"].append(1000 * depth)
+        lists["penetration_undecided"].append(0)
         lists["penetration_incidence"].append(100 * (depth > settings["penetration_tolerance"]))
         lists["penetration_depth_conditional"] += [1000 * depth] * bool(depth > settings["penetration_tolerance"])
     for index, (body, points) in enumerate((("human", human), ("object", stacked(surface)))):

@@ -154,9 +154,9 @@ def test_the_humans_errors(study):
 
 
 def test_smpl_is_aligned_on_its_hips_and_follows_its_pelvis(study):
-    moved = np.zeros((4, 24, 3))
-    moved[:, 0, 0] = 0.024
-    study.gt(human_joints=0 * moved, human_vertices=np.zeros((4, 5, 3)))
+    true = np.tile(np.random.default_rng(0).random((24, 3)), (4, 1, 1))
+    moved = true + 0.024 * np.outer(np.arange(24) == 0, [1, 0, 0])
+    study.gt(human_joints=true, human_vertices=true[:, :5])
     study.pred(human_joints=moved)
 
     assert study.values("human_ra_mpjpe", "human_root_translation_error", "human_pve") == pytest.approx([1, 24, None])
@@ -223,7 +223,7 @@ def test_the_human_and_the_object_hide_each_other(study):
 def test_reprojection_skips_what_is_not_visible_and_ends_behind_the_camera(study):
     keypoints = np.tile([[40.0, 30, 1], [43, 34, 0.5]], (5, 1, 1))
     keypoints[1, 0, 2], keypoints[2] = 0, np.nan
-    joints = np.tile([0.0, 1, 0], (5, 2, 1))
+    joints = np.tile([[0.0, 1, 0], [0, 2, 0]], (5, 1, 1))
     joints[3, 0, 1] = -3
     looking_along_y = [[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 2]]
     study.gt(frames=5, camera=CAMERA, camera_pose=looking_along_y, keypoints=keypoints)

@@ -49,12 +49,14 @@ def write_interaction_example(folder: Path, cases: int, methods: Mapping[str, fl
         contact[5:, 1, joint + 1] = 1
         hands = np.arange(-3, 0) + POINTS_ON_A_BONE * np.array([[5], [6]])
         scene = {"ground": [0, 0, 1, 0], "supported": np.ones((frames, 2), bool), "frames": frames, "fps": FPS}
-        truth: dict[str, Any] = _motion(joints, state, np.zeros((frames, 6))) | scene
+        place = np.tile([0, 0, generator.uniform(0.4, 1.2), *generator.uniform(0.3, 1, 2), 0], (frames, 1))
+        joints = joints @ rotation_from_axis_angle(place[0, :3]).T + place[0, 3:]
+        truth: dict[str, Any] = _motion(joints, state, place) | scene
         np.savez(folder / "gt" / f"{name}.npz", contact=contact, left_hand=hands[0], right_hand=hands[1], **truth)
         for method, size in methods.items():
             noise = wander(generator, frames, (8 + FIGURE.size,), FPS) * (size * generator.lognormal(0, 0.25))
             moved = joints + 0.012 * noise[:, 8:].reshape(joints.shape)
-            pred = _motion(moved, state + noise[:, 6:8] * [0.04, 0.008], 0.008 * noise[:, :6])
+            pred = _motion(moved, state + noise[:, 6:8] * [0.04, 0.008], place + 0.008 * noise[:, :6])
             if is_spoilt(index, size):
                 pred["human_vertices"][frames // 2 :] = np.nan
             claims = np.roll(contact, int(generator.uniform(0, 6 * size)), axis=0) > 0

@@ -10,7 +10,6 @@ import numpy as np
 
 from vitruv.arrays import Bools, Floats, Ints, all_finite, as_floats
 from vitruv.errors import BadFileError, listing, quoted
-from vitruv.formats.near_misses import near_miss_warnings
 from vitruv.formats.npz_keys import read_array, read_flags, require_shape
 from vitruv.formats.numpy_files import Archive, Loaded, Npz
 from vitruv.harness import (
@@ -24,12 +23,11 @@ from vitruv.harness import (
     Trial,
     require_names,
     require_no_surplus,
-    sequence_record,
 )
-from vitruv.protocols.interaction.truth import HUMANS, Reference, Truth, humans_of, read_reference
+from vitruv.protocols.interaction.truth import HUMANS, Reference, Truth, humans_of, ignored_keys, read_reference
 from vitruv.things.humans import Human, HumanReader
 from vitruv.things.objects import MOTION_KEYS, ArticulatedObject, Motion
-from vitruv.things.pieces import COLLAPSED, Stream, blank_warning
+from vitruv.things.pieces import Stream, human_record
 from vitruv.things.timelines import TIMELINE_KEYS, Timeline
 
 KEYS = (*HUMANS.keys.known, *MOTION_KEYS, *TIMELINE_KEYS, "contact", "surface_points")
@@ -61,36 +59,20 @@ class Prediction:
 
     def outcome(self, stream: Stream | None = None) -> Record:
         """The status and the coverage, with what a finished `stream` has seen of the stored vertices."""
-        timeline, scheduled = self.timeline, self.reference.scheduled
-        reached = scheduled[scheduled < timeline.length]
-        has_row = np.isin(reached, timeline.among(reached))
-
-        def by_frame(by_row: Bools) -> Bools:
-            flags = np.zeros(len(reached), bool)
-            flags[has_row] = by_row[timeline.rows(reached[has_row])]
-            return flags
-
+        timeline, scheduled, motion = self.timeline, self.reference.scheduled, self.motion
         faults, blank = [], np.zeros(len(timeline.valid), bool)
-        if human := self.human:
-            faults.append(Fault(by_frame(~human.finite())))
-            faults.append(Fault(by_frame(~human.rigid()), Status.INVALID, "a matrix of its pose is not a rotation"))
-            blank |= human.blank()
-        if stream:
-            faults.append(Fault(by_frame(~stream.finite)))
-            blank |= stream.blank
-        if motion := self.motion:
-            faults.append(Fault(by_frame(~motion.finite())))
-            faults.append(Fault(by_frame(~motion.rigid()), Status.INVALID, "`object_rotation` is not a rotation"))
-            blank |= ~motion.rotation.any(axis=(1, 2))
-        given, placeholders = by_frame(timeline.valid), by_frame(timeline.valid & blank)
-        record = sequence_record(len(scheduled), len(reached), faults, skipped=~given | placeholders, numbers=scheduled)
+        if motion:
+            blank = ~motion.rotation.any(axis=(1, 2))
+            not_rigid = Fault(~motion.rigid(), Status.INVALID, "`object_rotation` is not a rotation")
+            faults = [Fault(~motion.finite()), not_rigid]
+        if len(blank) and blank.all():
+            return Record(Status.INVALID, "`object_rotation` is zeros", valid=np.zeros(len(scheduled), bool))
+        if self.human:
+            record = human_record(self.human, timeline, scheduled, stream, faults, blank)
+        else:
+            record = timeline.record(scheduled, faults, blank)
         if valid := len(self.valid_frames(record)):
             record.values = {"coverage": 1.0, "frame_coverage": valid / len(scheduled)}
-        if placeholders.any() and (placeholders == given).all():
-            is_human_blank = not motion or motion.rotation.any()
-            record.status, record.reason = Status.INVALID, COLLAPSED if is_human_blank else "`object_rotation` is zeros"
-        elif placeholders.any():
-            record.warnings.append(blank_warning(reached[placeholders]))
         return record
 
 
@@ -119,7 +101,7 @@ class Sequences(FilePerCase):
             raise BadFileError(archive.path, problem)
         contact, points = _contact_and_points(archive, rows, len(truth.shape.linkage.links))
 
-        record = Record(warnings=near_miss_warnings("the prediction", "key", archive, KEYS))
+        record = Record(warnings=ignored_keys(archive, human, KEYS))
         parts = {"human": human, "vertices": human and human.vertex_count, "object": motion}
         parts |= {key: key in archive for key in ("contact", "surface_points")}
         record.facts["has"] = [name for name, part in parts.items() if part]

@@ -9,6 +9,7 @@ from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_pr
 from vitruv.protocols.interaction.layout import Prediction
 from vitruv.protocols.interaction.measuring import Measured
 from vitruv.protocols.interaction.truth import Truth
+from vitruv.things.slips import joints_probe, pose_probes
 
 LONGEST_HUMAN, FARTHEST_APART = 10.0, 30.0
 TWO_TURNS = 4 * np.pi
@@ -16,10 +17,9 @@ TWO_TURNS = 4 * np.pi
 
 def probes(truth: Truth, pred: Prediction, frames: Ints, measured: Measured) -> Iterator[Probe]:
     reference = pred.reference
-    if reference.human and "joints" in measured and measured["joints"].shape == measured["true_joints"].shape:
-        orders = {"left and right were swapped": reference.human.skeleton.mirror}
-        if measured["joints"].size:
-            yield points_probe("the human's joints", measured["joints"], measured["true_joints"], orders=orders)
+    if pred.human and reference.human and pred.human.skeleton.count and reference.human.skeleton.count:
+        yield joints_probe(measured["joints"], measured["true_joints"], reference.human.skeleton)
+        yield from pose_probes(pred.human, pred.timeline.rows(frames), measured["true_joints"])
     if "true_sketch" in measured:
         yield points_probe("the human's vertices", measured["sketch"], measured["true_sketch"])
     if pred.motion and reference.motion:

@@ -11,7 +11,7 @@ from vitruv.digest import digest
 from vitruv.errors import BadFileError, quoted
 from vitruv.formats.near_misses import near_miss_warnings
 from vitruv.formats.npz_keys import read_array, read_flags, require_shape
-from vitruv.formats.numpy_files import Npz
+from vitruv.formats.numpy_files import Archive, Npz
 from vitruv.models.smpl import ModelFolder
 from vitruv.protocols.interaction.manifest import manifest_of
 from vitruv.protocols.interaction.views import VIEW_KEYS, View, masks_of
@@ -128,10 +128,10 @@ def surveyed(reference: Reference) -> tuple[Reference, str, list[str]]:
     """Reads, and so checks, the large arrays too. Gives the case without placeholder frames, a hash and warnings."""
     archive, valid, body = reference.archive, reference.timeline.valid, None
     known = (*HUMANS.keys.known, *MOTION_KEYS, *VIEW_KEYS, *OWN_KEYS)
-    warnings = near_miss_warnings("the ground truth", "key", archive, known)
+    warnings = ignored_keys(archive, reference.human, known)
     if human := reference.human:
         usable, body, odd = survey(human, valid, reference.timeline.fps)
-        warnings += [f"in the ground truth, {text}" for text in odd]
+        warnings += odd
         reference = replace(reference, scheduled=np.flatnonzero(usable))
         for piece in pieces(human, np.flatnonzero(valid & ~usable), 1) if (valid != usable).any() else ():
             if not (human.finite()[piece.rows].all() and (piece.stored is None or all_finite(piece.stored))):
@@ -145,7 +145,11 @@ def surveyed(reference: Reference) -> tuple[Reference, str, list[str]]:
                 raise BadFileError(archive.path, f"the object's pose {fault} at frame {faulty[0]}")
     masks = reference.view.masks if reference.view else ()
     pictures = [(archive.header(key).shape, map(np.packbits, masks_of(archive, key))) for key in masks]
-    return reference, digest(reference, body, pictures), warnings
+    return reference, digest(reference, body, pictures), [f"in the ground truth, {text}" for text in warnings]
+
+
+def ignored_keys(archive: Archive, human: Human | None, known: tuple[str, ...]) -> list[str]:
+    return human.ignored_keys(known) if human else near_miss_warnings("its file", "key", archive, known)
 
 
 def _finite(archive: Npz, key: str, shape: tuple[int | str, ...]) -> Array:
