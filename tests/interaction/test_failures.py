@@ -71,7 +71,7 @@ def test_damage_after_the_valid_prefix_still_shows(study):
 def test_huge_numbers_give_huge_errors_and_no_crash(study, key, scale):
     view = {"camera": np.eye(3), "object_mask": np.ones((4, 5, 5), bool), "keypoints": np.ones((4, 2, 2))}
     labels = LABELS | {"contact": np.tile([1, 0, 0], (4, 2, 1))}
-    human = {"human_joints": np.tile(np.eye(2, 3), (4, 1, 1))} 
+    human = {"human_joints": np.tile(np.eye(2, 3), (4, 1, 1))}
     human["human_vertices"] = human["human_joints"]
     study.gt(urdf=cabinet(), joints=2, fps=10_000, **labels, **GROUND, **view, **human)
     shape = {"object_translation": (4, 3), "joint_state": (4, 2)}.get(key, (4, 2, 3))
@@ -128,7 +128,9 @@ BROKEN = {
     "not finite at frame 0": {"object_translation": np.full((4, 3), np.nan)},
     "its human is not finite at frame 0": {"human_vertices": np.full((4, 2, 3), np.nan)},
     "a single point": {"human_vertices": np.zeros((4, 2, 3))},
-    "object is 300 m long. Its lengths should be in m, and look like cm or mm": {"urdf": robot(link("a", box([300] * 3)))},
+    "object is 300 m long. Its lengths should be in m, and look like cm or mm": {
+        "urdf": robot(link("a", box([300] * 3)))
+    },
     "lacks `camera`": {"keypoints": np.ones((4, 2, 2))},
     "`camera` should be": {"keypoints": np.ones((4, 2, 2)), "camera": np.tri(3)},
     "lacks `human_faces`": {"human_mask": np.ones((4, 2, 2), bool), "camera": np.eye(3)},
@@ -180,7 +182,7 @@ def test_parameters_without_a_model_stop_the_run(study):
 
 def test_the_signature_and_resuming_follow_the_values_and_not_the_bytes(study, tmp_path):
     def rerun():
-        run = study.score(out=tmp_path / "run")
+        run = study.score(out=tmp_path / "run", replace=True)
         return run.signature, run.reused, run.metrics["penetration_depth"].value
 
     study.gt()
@@ -202,7 +204,7 @@ def test_a_changed_mesh_is_scored_again(study, tmp_path):
     runs = []
     for side in (1, 2):
         (study.folder / "gt/cube.obj").write_text(obj(side * (BOX.vertices - 0.5), BOX.faces))
-        runs.append(study.score(out=tmp_path / "run"))
+        runs.append(study.score(out=tmp_path / "run", replace=True))
 
     assert [run.metrics["penetration_depth"].value for run in runs] == [500, 1000]
     assert runs[0].signature != runs[1].signature

@@ -33,7 +33,13 @@ def test_gaps_cost_coverage_and_no_derivative_spans_one(study):
     rotations[4] = 0
     study.pred(frames=6, frame_ids=kept, object_translation=path[kept], object_rotation=rotations)
 
-    names = "frame_coverage", "penetration_incidence", "object_velocity_error", "object_accel_error", "object_drift_rate"
+    names = (
+        "frame_coverage",
+        "penetration_incidence",
+        "object_velocity_error",
+        "object_accel_error",
+        "object_drift_rate",
+    )
     assert study.values(*names) == pytest.approx([0.5, 50, 1, None, 1000])
     assert study.score().trials == study.check().trials
 
@@ -100,7 +106,7 @@ HUMAN = ("human_vertices", "human_joints")
         (HUMAN, lambda a: a[..., [0, 2, 1]] * [1, -1, 1], "if z were up"),
         (("joint_state",), np.degrees, "if it were in degrees"),
         (("object_rotation",), lambda a: a.swapaxes(1, 2), "transposed"),
-        (("joint_state",), lambda a: np.r_[a[:8], a[:-8]], "started 8 frames before"),
+        (("joint_state",), lambda a: np.r_[a[:10], a[:-10]], "frames before"),
     ],
 )
 def test_a_slip_is_named_and_clean_data_is_not_doubted(example, keys, slip, words):

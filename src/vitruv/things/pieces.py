@@ -173,15 +173,22 @@ class Stream:
 
 
 def human_record(
-    human: Human, timeline: Timeline, scheduled: Ints, stream: Stream | None = None, faults: Iterable[Fault] = ()
+    human: Human,
+    timeline: Timeline,
+    scheduled: Ints,
+    stream: Stream | None = None,
+    faults: Iterable[Fault] = (),
+    also_blank: Bools | None = None,
 ) -> Record:
     """The status of a predicted human, and which of the `scheduled` frames it answers.
 
-    Its stored vertices count once a `stream` has passed over them. Further `faults` are by row.
+    Its stored vertices count once a `stream` has passed over them. Further `faults` and `also_blank` are by row.
     """
     finite, blank = human.finite(), human.blank()
     if stream:
         finite, blank = finite & stream.finite, blank | stream.blank
+    if also_blank is not None:
+        blank = blank | also_blank
     not_rigid = Fault(~human.rigid(), Status.INVALID, "a matrix of its pose is not a rotation")
     record = timeline.record(scheduled, [Fault(~finite), not_rigid, *faults], blank)
     answered = timeline.among(scheduled)

@@ -8,6 +8,7 @@ from vitruv.arrays import Ints, lengths
 from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_probe
 from vitruv.protocols.interaction.layout import Prediction
 from vitruv.protocols.interaction.measuring import Measured
+from vitruv.protocols.interaction.objects import STILL
 from vitruv.protocols.interaction.truth import Truth
 from vitruv.things.slips import joints_probe, pose_probes
 
@@ -28,8 +29,8 @@ def probes(truth: Truth, pred: Prediction, frames: Ints, measured: Measured) -> 
         if len(truth.symmetries) == 1:
             yield rotations_probe("`object_rotation`", own.rotation, true.rotation)
         for what, chosen, unit in (("the revolute joints", ~slides, "rad"), ("the prismatic joints", slides, "m")):
-            if chosen.any():
-                yield values_probe(what, own.state[:, chosen], true.state[:, chosen], unit)
+            if (moving := chosen & (np.ptp(true.state, axis=0) > STILL)).any():
+                yield values_probe(what, own.state[:, moving], true.state[:, moving], unit)
     points, true_points = pred.surface_points, reference.surface_points
     if points is not None and true_points is not None and len(points):
         yield values_probe(
