@@ -29,6 +29,7 @@ def sequence_record(
     *,
     prefix_only: bool = True,
     skipped: Bools | None = None,
+    subject: str = "it",
     numbers: Ints | None = None,
 ) -> Record:
     """The status, reason and `valid` frames of a prediction that has the first `reached` of the `scheduled` frames.
@@ -59,9 +60,11 @@ def sequence_record(
 
     if first == scheduled:
         status = Status.OK if valid.any() else Status.MISSING
-        why = f"it has gaps, the first at frame {called(leading(valid))}"
+        why = f"{subject} has gaps, the first at frame {called(leading(valid))}"
     elif first == reached:
-        status, why = Status.TERMINATED, f"it has only {counted(reached, 'frame')}"
+        status, why = Status.TERMINATED, f"{subject} has only {counted(reached, 'frame')}"
+        if called(reached) != reached:  # it may have more, among those that are not scheduled
+            why = f"{subject} ends before frame {called(reached)}"
     else:
         fault = next(fault for fault in faults if fault.frames[first])
         status, why = fault.status, f"{fault.words} at frame {called(first)}"
