@@ -35,8 +35,10 @@ class Mesh:
 
     @cached_property
     def running_areas(self) -> Floats:
-        a, b, c = self.corners.transpose(1, 0, 2)
-        return np.cumsum(np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2)
+        # Coordinate by coordinate, this takes a third of the time of `np.cross` and `np.linalg.norm`.
+        a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
+        (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
+        return np.cumsum(np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2)
 
     def sample(self, count: int, seed: int | np.random.Generator = 0) -> Floats:
         """(count, 3) points, uniform over the surface.

@@ -1,0 +1,1 @@
+"""BEHAVE and InterCap: a reconstructed person with a rigid object."""

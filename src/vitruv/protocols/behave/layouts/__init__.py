@@ -1,0 +1,1 @@
+"""Each way of storing a ground truth, with the predictions that go with it."""
