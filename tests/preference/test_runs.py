@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from documents import blocks
 
@@ -100,3 +102,21 @@ def test_the_bars_of_the_report_are_the_rates(tmp_path, monkeypatch):
         assert list(map(sum, zip(*(line.y for line in panel.series), strict=True))) == pytest.approx(
             [100] * len(wins), abs=1e-2
         )
+
+
+def test_a_run_grows_with_its_trials_and_not_with_its_questions_times_its_trials(study):
+    rows = [f"{n},p{n % 7},i{n % 11},q{n % 5},ours|m{n // 5 % 10}" for n in range(500)]
+    study.declare('method = "ours"\nprimary_question = "q0"')
+    study.schedule(" ".join([HEADER, *rows]))
+    study.results(" ".join(["trial,choice", *(f"{n},{'ours' if n % 3 else 'tie'}" for n in range(500))]))
+    study.score(out=study.root / "run")
+
+    run = vitruv.load(study.root / "run")
+
+    # A trial has seven rates for its question and for its opponent, and the plain ones if it is the primary question.
+    assert sum(len(column.values) for column in run.columns.held.values()) <= 7 * (2 * 500 + 100)
+    wins = run.columns["preference_rate__q2__m3"].values
+    expected = {n: 100 * bool(n % 3) for n in range(500) if n % 50 == 17}
+    assert {n: value for n, value in enumerate(wins.tolist()) if not math.isnan(value)} == expected
+    header = (study.root / "run/cases.csv").read_text().splitlines()[0].split(",")
+    assert ("tie_rate__q2" in header, "tie_rate__q2__m3" in header) == (True, False)

@@ -45,7 +45,7 @@ def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[
     def worst(names: Sequence[str], count: int) -> list[int]:
         return [case for case in worst_first(run, names).tolist() if case in shown][:count]
 
-    chosen = worst(metrics, WORST_OVERALL)
+    chosen = worst(metrics[: 1 + WORST_OF_OTHERS], WORST_OVERALL)
     chosen += [case for name in metrics[1 : 1 + WORST_OF_OTHERS] for case in worst([name], 1)]
     chosen += [case for case in thinned(len(run.cases), SPREAD).tolist() if case in shown]
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,25 @@ from vitruv.harness.contract.paper import Grouping
 from vitruv.harness.contract.trials import Case, Result, SeedScores, Status
 from vitruv.harness.running.drafts import Draft, add_intervals, estimate_of, reported, scale_of, seed_figures
 from vitruv.harness.running.finding import in_order
+from vitruv.harness.storing.columns import Column, Columns
 from vitruv.harness.storing.labels import table_labels
-from vitruv.harness.storing.run import Column, Estimate, TrialValues
+from vitruv.harness.storing.run import Estimate, TrialValues
 from vitruv.stats.clusters import codes, ranks
 
 NO_SPREAD = "no interval: leaving out a cluster shows no usable spread"
 NO_INFLUENCES = "no interval: it is one figure for all cases"
+
+
+class _Selection(NamedTuple):
+    """What a metric applies to. The work on it grows with that, not with the whole run."""
+
+    trials: Ints
+    cases: Ints
+    owners: Ints
+    """The position in `cases` of each of `trials`."""
+
+    def by_case(self, trial_values: Floats) -> Floats:
+        return stats.case_means(trial_values, self.owners, len(self.cases))
 
 
 class Reduction:
@@ -47,10 +60,11 @@ class Reduction:
         seeds: dict[str, int] = {}
         self._seeds = np.array([seeds.setdefault(result.seed, len(seeds)) for result in results])
         # Many metrics may share a selection or a source, and each is a pass over every trial.
-        self._selections: dict[tuple[str, str], Bools] = {}
+        self._selections: dict[tuple[tuple[str, str], ...], _Selection] = {}
+        self._cells: dict[str, tuple[dict[str | None, int], Ints]] = {}
         self._sources: dict[str, Column] = {}
 
-        self.trial_values = TrialValues(gaps=self._gaps())
+        self.trial_values = TrialValues(columns=Columns(len(results)), gaps=self._gaps())
         self._drafts = [self._draft(metric, unavailable.get(metric.name)) for metric in metrics]
         self._labels = table_labels({metric.name: metric.label for metric in metrics})
 
@@ -76,51 +90,57 @@ class Reduction:
         return {trial: np.array(valid, bool) for trial, valid in masks.items() if not valid.all()} if masks else None
 
     def _draft(self, metric: Metric, unavailable: str | None) -> Draft:
-        applies = np.ones(len(self._results), dtype=bool)
-        for key, wanted in metric.where.items():
-            if (key, wanted) not in self._selections:
-                applies_to = replace(metric, where={key: wanted}).applies_to
-                self._selections[key, wanted] = np.array([applies_to(r.case, r.seed) for r in self._results])
-            applies &= self._selections[key, wanted]
-        draft = Draft(metric, len(self._cases_of(applies)), more={"scheduled_trials": int(applies.sum())})
+        trials, cases, _ = self._selection(metric)
+        draft = Draft(metric, len(cases), more={"scheduled_trials": len(trials)})
         if unavailable:
             draft.reason = unavailable
         elif not draft.scheduled:
             draft.reason = f"no scheduled case has {listing(f'{k} = {v}' for k, v in metric.where.items())}"
         elif isinstance(metric.reducer, Average):
-            self._average(metric.reducer, applies, draft)
+            self._average(metric.reducer, draft)
         elif isinstance(metric.reducer, PerRun):
-            self._of_seeds(metric.reducer, applies, draft)
+            self._of_seeds(metric.reducer, draft)
         else:
-            self._derived(metric.reducer, applies, draft)
+            self._derived(metric.reducer, draft)
         if draft.value is None:
             draft.reason = draft.reason or metric.absent
         return draft
 
-    def _column(self, source: str, applies: Bools, draft: Draft) -> Column:
+    def _selection(self, metric: Metric) -> _Selection:
+        where = tuple(metric.where.items())
+        if where not in self._selections:
+            applies = np.ones(len(self._results), dtype=bool)
+            for key, wanted in where:
+                if key not in self._cells:
+                    cells = (r.seed if key == "seed" else r.case.labels.get(key) for r in self._results)
+                    numbers: dict[str | None, int] = {}
+                    self._cells[key] = numbers, np.array([numbers.setdefault(cell, len(numbers)) for cell in cells])
+                numbers, of_trials = self._cells[key]
+                applies &= of_trials == numbers.get(wanted, -1)
+            trials = np.flatnonzero(applies)
+            self._selections[where] = _Selection(trials, *np.unique(self._owners[trials], return_inverse=True))
+        return self._selections[where]
+
+    def _column(self, source: str, draft: Draft) -> Column:
+        """Of the metric's selection of trials."""
         if source not in self._sources:
             self._sources[source] = Column(
                 np.array([record.values.get(source, math.nan) for record in self._records], dtype=np.float64),
                 np.array([record.items.get(source, 1) for record in self._records], dtype=np.float64),
             )
-        values, items = map(np.copy, self._sources[source])
-        if np.isinf(values).any():
-            raise ValueError(f"a record's `{source}` is infinite")
+            if np.isinf(self._sources[source].values).any():
+                raise ValueError(f"a record's `{source}` is infinite")
+        trials = self._selection(draft.metric).trials
+        values, items = (part[trials] for part in self._sources[source])
         failed = np.isnan(values)
-        draft.more["scored_trials"] = int(np.sum(applies & ~failed))
+        draft.more["scored_trials"] = int(np.sum(~failed))
         if draft.metric.on_failure is not None:
-            cases = [self._cases[index] for index in self._owners[failed & applies].tolist()]
+            cases = [self._cases[index] for index in self._owners[trials[failed]].tolist()]
             values[failed] = draft.metric.on_failure
-            items[failed & applies] = [case.sizes.get(source, case.size) for case in cases]
-        left_out = ~applies | np.isnan(values) | (items <= 0)
+            items[failed] = [case.sizes.get(source, case.size) for case in cases]
+        left_out = np.isnan(values) | (items <= 0)
         values[left_out] = items[left_out] = np.nan
         return Column(values, items)
-
-    def _cases_of(self, trials: Bools) -> Ints:
-        return np.flatnonzero(np.bincount(self._owners[trials]))
-
-    def _by_case(self, trial_values: Floats) -> Floats:
-        return stats.case_means(trial_values, self._owners, len(self._cases))
 
     @cached_property
     def _members(self) -> dict[str, Ints]:
@@ -134,19 +154,25 @@ class Reduction:
     def _by_group(
         self, metric: Metric, members: Mapping[str, Ints], cases: Ints, fill: Callable[[Draft, Ints], object]
     ) -> dict[str, Draft]:
-        is_scheduled = np.zeros(len(self._cases), bool)
-        is_scheduled[cases] = True
+        """`fill` is given a group's positions in `cases`."""
+        if not members:
+            return {}
+        positions = np.full(len(self._cases), -1)
+        positions[cases] = np.arange(len(cases))
         groups = {}
         for group, own in members.items():
-            if len(chosen := own[is_scheduled[own]]):
+            if len(chosen := positions[own][positions[own] >= 0]):
                 groups[group] = Draft(metric, len(chosen))
                 fill(groups[group], chosen)
         return groups
 
-    def _average(self, reducer: Average, applies: Bools, draft: Draft) -> None:
-        metric, cases = draft.metric, self._cases_of(applies)
-        column = self._column(metric.sources[0], applies, draft)
-        values, items = self._by_case(column.values), self._by_case(column.items)
+    def _average(self, reducer: Average, draft: Draft) -> None:
+        metric, selection = draft.metric, self._selection(draft.metric)
+        column, cases = self._column(metric.sources[0], draft), selection.cases
+        values, items = selection.by_case(column.values), None
+        if reducer.by_items:
+            items = selection.by_case(column.items)
+            total_items = float(np.nansum(items))
         if reducer.by_run:
             values, items = self._weighing_seeds_equally(column, reducer, draft)
 
@@ -154,8 +180,8 @@ class Reduction:
             chosen = chosen[~np.isnan(values[chosen])]
             if not len(chosen):
                 return
-            clusters, groups = self._clusters[chosen], self._groups[chosen]
-            weights = items[chosen] if reducer.by_items or reducer.by_run else None
+            clusters, groups = self._clusters[cases[chosen]], self._groups[cases[chosen]]
+            weights = None if items is None else items[chosen]
             sample = stats.Sample.of(
                 values[chosen], clusters, groups=groups if reducer.by_group else None, items=weights
             )
@@ -166,13 +192,15 @@ class Reduction:
             else:
                 part.sample = replace(sample, labels=self._cluster_names[sample.labels], root=reducer.root)
 
-        fill(draft, cases)
+        fill(draft, np.arange(len(cases)))
         if draft.value is None:
             return
-        self.trial_values.columns[metric.name] = Column(column.values * scale_of(metric), column.items)
-        self._keep_worst_frames(metric, column)
+        self.trial_values.columns.add(
+            metric.name, Column(column.values * scale_of(metric), column.items), selection.trials
+        )
+        self._keep_worst_frames(metric)
         if reducer.by_items:
-            draft.more["items"] = float(np.nansum(self._by_case(column.items)))
+            draft.more["items"] = total_items
         if reducer.by_group:
             draft.groups = self._by_group(metric, _members(case.group for case in self._cases), cases, fill)
             draft.more["incomplete"] = [group for group, part in draft.groups.items() if part.value is None]
@@ -183,30 +211,32 @@ class Reduction:
     def _with_extremes(self) -> set[str]:
         return {source for record in self._records for source in record.extremes}
 
-    def _keep_worst_frames(self, metric: Metric, column: Column) -> None:
+    def _keep_worst_frames(self, metric: Metric) -> None:
         source = metric.sources[0]
         if metric.direction and source in self._with_extremes:
             end, worse = (1, np.maximum) if metric.direction == "lower" else (0, np.minimum)
             frames = [record.extremes.get(source, (math.nan, math.nan))[end] for record in self._records]
-            self.trial_values.worst_frames[metric.name] = worse(frames, column.values) * scale_of(metric)
+            values = self.trial_values.columns[metric.name].values
+            self.trial_values.worst_frames[metric.name] = worse(np.array(frames) * scale_of(metric), values)
 
     def _weighing_seeds_equally(self, column: Column, reducer: Average, draft: Draft) -> tuple[Floats, Floats]:
         """Each case's value and weight in the mean of the seeds' means."""
-        scored = ~np.isnan(column.values)
-        seeds, owners, values = self._seeds[scored], self._owners[scored], column.values[scored]
+        scored, selection = ~np.isnan(column.values), self._selection(draft.metric)
+        seeds, owners, values = self._seeds[selection.trials[scored]], selection.owners[scored], column.values[scored]
         items = column.items[scored] if reducer.by_items else np.ones(len(values))
         sizes = np.bincount(seeds, items)
         shares = items / sizes[seeds]
         seed_means = _weighted_means(values, seeds, shares, len(sizes))[sizes > 0]
         draft.more |= seed_figures([reported(draft.metric, mean) for mean in seed_means.tolist()])
-        weights = as_floats(np.bincount(owners, shares, len(self._cases)))
+        weights = as_floats(np.bincount(owners, shares, len(selection.cases)))
         return _weighted_means(values, owners, shares / weights[owners], len(weights)), weights
 
-    def _derived(self, reducer: FromMeans | FromCases, applies: Bools, draft: Draft) -> None:
-        metric, cases = draft.metric, self._cases_of(applies)
-        columns = [self._column(source, applies, draft) for source in reducer.sources]
-        values = np.array([self._by_case(column.values) for column in columns])
-        items = np.array([self._by_case(column.items) for column in columns])
+    def _derived(self, reducer: FromMeans | FromCases, draft: Draft) -> None:
+        metric, selection = draft.metric, self._selection(draft.metric)
+        cases = selection.cases
+        columns = [self._column(source, draft) for source in reducer.sources]
+        values = np.array([selection.by_case(column.values) for column in columns])
+        items = np.array([selection.by_case(column.items) for column in columns])
 
         def fill(part: Draft, chosen: Ints) -> tuple[Ints, Floats]:
             """It returns the cases that have a part, and the value without the cluster of each."""
@@ -214,7 +244,7 @@ class Reduction:
             used = chosen[known.any(axis=0) if isinstance(reducer, FromMeans) else known.all(axis=0)]
             if not known.any(axis=1).all() or not len(used):
                 return used, np.empty(0)
-            clusters = codes(self._clusters[used])
+            clusters = codes(self._clusters[cases[used]])
             if isinstance(reducer, FromMeans):
                 value, without = _from_means(reducer, clusters, values[:, used], items[:, used])
             else:
@@ -225,17 +255,17 @@ class Reduction:
                 part.find_interval = partial(stats.jackknife_interval, value, without, design)
             return used, as_floats(without)[clusters]
 
-        used, without = fill(draft, cases)
+        used, without = fill(draft, np.arange(len(cases)))
         if draft.value is not None:
             replicates = np.full(len(self._cases), np.nan)
-            replicates[used] = without
+            replicates[cases[used]] = without
             self.trial_values.replicates[metric.name] = replicates[self._owners] * scale_of(metric)
             draft.break_down = lambda: self._by_group(metric, self._members, cases, fill)
 
-    def _of_seeds(self, reducer: PerRun, applies: Bools, draft: Draft) -> None:
+    def _of_seeds(self, reducer: PerRun, draft: Draft) -> None:
         metric, source, figures = draft.metric, draft.metric.sources[0], {}
-        trials = defaultdict(list)
-        for trial in np.flatnonzero(applies).tolist():
+        selection, trials = self._selection(metric), defaultdict(list)
+        for trial in selection.trials.tolist():
             trials[self._results[trial].seed].append(trial)
         scores = {seed: self._seed_scores.get(seed, SeedScores()) for seed in trials}
         for seed, own in trials.items():
@@ -246,8 +276,8 @@ class Reduction:
         if not figures:
             return
 
-        scored = applies & np.array([record.status == Status.OK for record in self._records])
-        draft.value, draft.n = float(np.mean(list(figures.values()))), len(self._cases_of(scored))
+        scored = np.array([self._records[trial].status == Status.OK for trial in selection.trials.tolist()])
+        draft.value, draft.n = float(np.mean(list(figures.values()))), len(np.unique(selection.owners[scored]))
         draft.more |= seed_figures([reported(metric, figure) for figure in figures.values()])
         draft.more["scored_trials"], draft.no_interval = int(scored.sum()), NO_INFLUENCES
         draft.groups = self._groups_of_seeds(metric, [scores[seed].groups.get(source, {}) for seed in figures])

@@ -11,12 +11,14 @@ from vitruv.formats.tables import parse_number
 from vitruv.harness.storing.run import Run, TrialRow
 
 ROWS_AT_ONCE = 4096
+MOST_COLUMNS = 256
 
 
 def write_cases(run: Run, file: TextIO) -> None:
-    numbers = [np.sqrt(values) if run.metrics[name].root else values for name, (values, _) in run.columns.items()]
+    columns = {name: run.columns[name].values for name in run.columns.distinct(MOST_COLUMNS)}
+    numbers = [np.sqrt(values) if run.metrics[name].root else values for name, values in columns.items()]
     writer = csv.writer(file)
-    writer.writerow(map(spreadsheet_text, [*TrialRow._fields, *run.columns]))
+    writer.writerow(map(spreadsheet_text, [*TrialRow._fields, *columns]))
     for start in range(0, len(run.trials), ROWS_AT_ONCE):
         block = slice(start, start + ROWS_AT_ONCE)
         texts = (map(spreadsheet_text, cells) for cells in zip(*run.trials[block], strict=True))

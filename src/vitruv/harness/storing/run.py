@@ -12,6 +12,7 @@ from vitruv.harness.contract.conditions import Condition, Sweep
 from vitruv.harness.contract.metric import Kind, Tier
 from vitruv.harness.contract.paper import Grouping, PaperTable
 from vitruv.harness.contract.trials import Status
+from vitruv.harness.storing.columns import Columns
 from vitruv.stats import Interval, case_means
 from vitruv.stats.tests import Direction
 
@@ -91,13 +92,6 @@ class TrialRow(NamedTuple):
     reason: str
 
 
-class Column(NamedTuple):
-    """A metric's value and number of items in each trial, as they are averaged; NaN where a trial is left out."""
-
-    values: Floats
-    items: Floats
-
-
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     """The content of `summary.json`."""
@@ -145,7 +139,7 @@ class Summary:
 class TrialValues:
     """What a comparison needs of each trial. Each array is in the order of the trials, and on the reported scale."""
 
-    columns: dict[str, Column] = field(default_factory=dict, compare=False)
+    columns: Columns = field(default_factory=Columns, compare=False)
     """By averaged metric. Those of a root mean square hold the squares."""
     worst_frames: dict[str, Floats] = field(default_factory=dict, compare=False)
     """By averaged metric, likewise; NaN for a trial that has no frames."""

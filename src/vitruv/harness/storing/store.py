@@ -16,9 +16,10 @@ import numpy as np
 from vitruv.arrays import Bools, Floats
 from vitruv.errors import IncompleteError, SetupError
 from vitruv.harness.contract.trials import Record, Status
+from vitruv.harness.storing.columns import Column, Columns
 from vitruv.harness.storing.locking import has_locks, sole_writer, taken
 from vitruv.harness.storing.records import record_of, record_parts
-from vitruv.harness.storing.run import FORMAT, Column, Run, Summary, TrialRow, TrialValues
+from vitruv.harness.storing.run import FORMAT, Run, Summary, TrialRow, TrialValues
 
 APPLICATION_ID = int.from_bytes(b"vitr")
 SECONDS_BETWEEN_COMMITS = 1.0
@@ -35,6 +36,7 @@ TABLES = (
     'CREATE TABLE influences (metric TEXT PRIMARY KEY, "values" BLOB)',
     "CREATE TABLE gaps (trial INTEGER, frames INTEGER, valid BLOB)",
     "CREATE TABLE origin (signature TEXT, options TEXT, checksum INTEGER)",
+    "CREATE TABLE positions (metric TEXT PRIMARY KEY, trials BLOB)",
 )
 TABLES_OF_FORMAT = {1: 6, 2: len(TABLES)}
 """How many of them each format has."""
@@ -193,7 +195,8 @@ class Store:
     def write_trials(self, run: Run, previews: Mapping[str, bytes]) -> None:
         gaps = [(trial, len(valid), np.packbits(valid).tobytes()) for trial, valid in (run.gaps or {}).items()]
         values: dict[str, list[Any]] = {
-            "columns": [(name, *map(_blob, column)) for name, column in run.columns.items()],
+            "columns": [(name, *map(_blob, column)) for name, column in run.columns.held.items()],
+            "positions": [(name, trials.astype("<i4").tobytes()) for name, trials in run.columns.positions.items()],
             **{table: [(name, _blob(row)) for name, row in getattr(run, table).items()] for table in BY_METRIC},
             "gaps": [] if run.gaps is None else [HAS_MASKS, *gaps],
         }
@@ -209,14 +212,19 @@ class Store:
         if self.protocol() is None:
             raise damaged(self.path, "it is empty")
         present = {name for (name,) in self._sql.execute("SELECT name FROM sqlite_master")}
-        values = {table: self._rows(table) if table in present else [] for table in ("columns", *BY_METRIC, "gaps")}
+        tables = "columns", "positions", *BY_METRIC, "gaps"
+        values = {table: self._rows(table) if table in present else [] for table in tables}
         rows = self._rows("trials")
         if self._rows("run") != [(summary.protocol, _run_checksum(summary, rows, values.values()))]:
             raise damaged(self.path.parent, "its summary and its store do not agree")
         trials = [TrialRow(case, seed, cluster, group, Status(s), why) for case, seed, cluster, group, s, why in rows]
         gaps = {trial: _mask(valid, frames) for trial, frames, valid in values["gaps"][1:]}
+        columns = Columns(len(trials))
+        positions = {name: np.frombuffer(blob, "<i4").astype(np.intp) for name, blob in values["positions"]}
+        for name, *parts in values["columns"]:
+            columns.add(name, Column(*map(_floats, parts)), positions.get(name))
         return trials, TrialValues(
-            columns={name: Column(*map(_floats, parts)) for name, *parts in values["columns"]},
+            columns=columns,
             **{table: {name: _floats(blob) for name, blob in values[table]} for table in BY_METRIC},
             gaps=gaps if values["gaps"] else None,
         )
