@@ -84,7 +84,8 @@ def score(
     kind = find_protocol(protocol)
     folder = None if out is None else user_path(out)
     scored = scoring.score(kind, parse_options(kind, options), folder, show_progress, replace=replace)
-    log_warnings(scored.warnings + scored.incomplete)
+    log_warnings(scored.warnings)
+    log_warnings(scored.incomplete, logging.ERROR)
     return shown(scored)
 
 
@@ -93,14 +94,15 @@ def check(
 ) -> scoring.Check:
     """Every problem with the inputs at once, and the status that each trial would get. Nothing is written."""
     kind = find_protocol(protocol)
-    return scoring.check(kind, options, str, show_progress, None if out is None else user_path(out), replace=replace)
+    return scoring.check(kind, options, show_progress, None if out is None else user_path(out), replace=replace)
 
 
-def prepare(protocol: str | type[AnyProtocol], **options: Any) -> None:
-    """Write what a generator must be given into `out`, as `vitruv prepare` does."""
+def prepare(protocol: str | type[AnyProtocol], **options: Any) -> str:
+    """Write what a generator must be given into `out`, as `vitruv prepare` does. It returns what to do next."""
     kind = find_protocol(protocol)
-    _, warnings = scoring.prepare(scoring.inputs_of(kind).parse(kind.name, options, str), show_progress)
+    advice, warnings = scoring.prepare(scoring.inputs_of(kind).parse(kind.name, options, str), show_progress)
     log_warnings(warnings)
+    return advice
 
 
 def save(
@@ -139,6 +141,6 @@ def values_of(metrics: Mapping[str, run.Estimate]) -> dict[str, float]:
     return {name: float(estimate.value) for name, estimate in metrics.items() if estimate.value is not None}
 
 
-def log_warnings(warnings: list[str]) -> None:
+def log_warnings(warnings: list[str], level: int = logging.WARNING) -> None:
     for warning in warnings:
-        logging.getLogger("vitruv").warning("%s", printable(warning))
+        logging.getLogger("vitruv").log(level, "%s", printable(warning))

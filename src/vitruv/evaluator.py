@@ -14,7 +14,7 @@ from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.registry import AnyProtocol, find_protocol
 from vitruv.harness.running import batching, scoring
 from vitruv.harness.running.in_memory import Collection, by_case
-from vitruv.harness.running.plan import make_early_resources, make_plan, parse_options
+from vitruv.harness.running.plan import make_plan, parse_options
 from vitruv.harness.running.summarising import summarise_values
 from vitruv.harness.storing import run
 from vitruv.harness.storing.run import Estimate
@@ -59,9 +59,8 @@ class Evaluator:
         with ExitStack() as cleanup:
             plan = make_plan(kind, parsed, findings, show_progress, cleanup)
             findings.stop_if_any()
-            make_early_resources(plan)
+            self._open: Collection | None = Collection(plan)
             self._cleanup = cleanup.pop_all()
-        self._open: Collection | None = Collection(plan)
         self._distributed = distributed
         self._written = set[Path]()
         self._logged = set[str]()

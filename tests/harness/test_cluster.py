@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 
 import vitruv
-from vitruv.harness import Case, Metric, Protocol, Record
+from vitruv.harness import Case, FilePerCase, Metric, Protocol, Record
 from vitruv.harness.contract.registry import find_protocol, protocol_names
 from vitruv.harness.running.examples import example_options, write_example
 
 distributed = pytest.importorskip("distributed")
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +30,7 @@ def cluster(tmp_path_factory):
         "distributed.scheduler.allowed-failures": 1,
         "temporary-directory": str(tmp_path_factory.mktemp("dask")),
     }
-    more = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
-    with dask.config.set(settings), distributed.LocalCluster(n_workers=2, threads_per_worker=1, **more) as running:
+    with dask.config.set(settings), distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as running:
         yield running
 
 
@@ -39,7 +40,7 @@ def lengths(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     class Lengths(Protocol):
-        name, version, title, layout, suffixes = "lengths", 1, "", "", (".txt",)
+        name, version, title, layouts = "lengths", 1, "", (FilePerCase(".txt"),)
         catalogue = (Metric("length", "", ""),)
 
         def schedule(self):
@@ -119,8 +120,7 @@ def test_a_scheduler_that_does_not_answer_stops_before_any_work(lengths, monkeyp
 
 
 def test_a_scheduler_that_goes_away_leaves_a_run_that_can_be_continued(lengths):
-    more = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
-    with distributed.LocalCluster(n_workers=0, **more) as doomed:
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as doomed:
         threading.Timer(1.5, doomed.close).start()
         with pytest.raises(vitruv.IncompleteError, match="scheduler was lost"):
             lengths(scheduler=doomed.scheduler_address)
@@ -150,3 +150,16 @@ def test_a_worker_that_lacks_the_plug_in_stops_the_run_before_any_work(cluster, 
             plug_in.Local, gt=tmp_path, pred=tmp_path, out=tmp_path / "run", scheduler=cluster.scheduler_address
         )
     assert not (tmp_path / "run").exists()
+
+
+def test_workers_that_are_all_gone_are_not_waited_for(lengths, monkeypatch, caplog):
+    monkeypatch.setattr("vitruv.harness.running.dask_workers.SECONDS_FOR_A_NEW_WORKER", 0)
+    monkeypatch.setattr("vitruv.harness.running.dask_workers.SECONDS_BETWEEN_COUNTS", 0)
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
+        counts = iter([{"a worker": 1}] * 2)  # then it is gone
+        monkeypatch.setattr(distributed.Client, "nthreads", lambda _: next(counts, {}))
+
+        with pytest.raises(vitruv.IncompleteError, match="every Dask worker is gone"):
+            lengths(scheduler=empty.scheduler_address)
+
+    assert "Every Dask worker is gone" in caplog.text

@@ -1,10 +1,14 @@
-"""The commands on one protocol. Their summaries are in `main`, which lists them without loading this module."""
+"""The commands on one protocol. Their summaries are in `main`, which lists them without loading this module.
+
+Each parses its options before the API does, so that a complaint spells them as flags.
+"""
 
 import shlex
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from vitruv import api
 from vitruv.cli.output import say, shortened, warn
 from vitruv.errors import IncompleteError, SetupError, counted
 from vitruv.formats.destinations import user_path
@@ -15,8 +19,7 @@ from vitruv.harness.running.examples import example_of, example_options, write_e
 from vitruv.harness.running.plan import parse_options
 from vitruv.report.describe import describe_markdown, describe_text
 from vitruv.report.grids import aligned, one_line
-from vitruv.report.progress import show_progress
-from vitruv.report.views import run_text, trial_account
+from vitruv.report.views import trial_account
 
 ProtocolName = Annotated[str, Parameter(help="One of those that `vitruv list` shows.")]
 Replace = Annotated[bool, Parameter(help="Let --out replace the finished run of another method.", show_default=False)]
@@ -56,9 +59,8 @@ def example(
 
 def prepare(protocol: ProtocolName, /, **options: object) -> None:
     kind = find_protocol(protocol)
-    advice, warnings = scoring.prepare(scoring.inputs_of(kind).parse(kind.name, options, flag), show_progress)
-    warn(warnings)
-    print(one_line(advice))
+    scoring.inputs_of(kind).parse(kind.name, options, flag)
+    print(one_line(api.prepare(kind, **options)))
 
 
 def check(
@@ -69,8 +71,9 @@ def check(
     replace: Replace = False,
     **options: object,
 ) -> None:
-    kind, folder = find_protocol(protocol), None if out is None else user_path(out)
-    found = scoring.check(kind, options, flag, show_progress, folder, replace=replace)
+    kind = find_protocol(protocol)
+    parse_options(kind, {**options, "gt": "."} if scoring.is_submission(options) else options, flag)
+    found = api.check(kind, out=out, replace=replace, **options)
     warn(found.warnings)
     if found.trials:
         print("\n".join(trial_account(found.trials, kind.about.case_noun, most=None, verb="would fail")))
@@ -90,14 +93,14 @@ def score(
     all: Annotated[bool, Parameter(help="Show every metric, group and failed case.", show_default=False)] = False,
     **options: object,
 ) -> None:
-    kind, folder = find_protocol(protocol), None if out is None else user_path(out)
+    kind = find_protocol(protocol)
     try:
-        run = scoring.score(kind, parse_options(kind, options, flag), folder, show_progress, replace=replace)
+        parse_options(kind, options, flag)
+        run = api.score(kind, out=out, replace=replace, **options)
     except SetupError as error:
         raise SetupError(*shortened(error.problems)) from None
-    warn(run.warnings)
     if run.reused:
         say(f"Reused {counted(run.reused, 'unchanged result')} from {run.path}.")
-    print(run_text(run, everything=all), flush=True)
+    print(run.table(everything=all), flush=True)
     if run.incomplete:
         raise IncompleteError("\n".join(run.incomplete))

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from vitruv.cli.output import report_problems, say
+from vitruv.cli.output import report_problems, say, showing_warnings
 from vitruv.errors import IncompleteError, SetupError, quoted
 from vitruv.version import __version__
 
@@ -73,7 +73,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         _require_working_folder()
         try:
-            parser(arguments)(arguments)
+            with showing_warnings():
+                parser(arguments)(arguments)
         finally:
             if _interrupted.is_set():
                 raise KeyboardInterrupt

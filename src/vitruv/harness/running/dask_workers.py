@@ -5,6 +5,7 @@ import math
 import os
 import pickle
 import threading
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -28,6 +29,8 @@ from vitruv.models.extras import needing
 from vitruv.version import __version__
 
 SECONDS_TO_CONNECT = 10
+SECONDS_FOR_A_NEW_WORKER = 45
+SECONDS_BETWEEN_COUNTS = 1
 MOST_TASKS = 1000
 LOST = "the connection to the scheduler was lost."
 SHARED = "Every worker needs the same vitruv, and the same files under the same paths."
@@ -66,7 +69,7 @@ def connected(address: str, kind: type[AnyProtocol]) -> Iterator[Any]:
 
 @contextmanager
 def _quiet_when_lost(client: Any) -> Iterator[None]:
-    """Dask logs a lost connection with tracebacks, from a thread of its own. `on_cluster` says it in words."""
+    """Dask logs a lost connection with tracebacks, from a thread of its own. `on_workers` says it in words."""
     from distributed.comm.core import CommClosedError
 
     def is_news(record: logging.LogRecord) -> bool:
@@ -104,29 +107,58 @@ def _require_installed(client: Any, kind: type[AnyProtocol]) -> None:
             )
 
 
-def on_cluster(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Outcome]]]:
+class _Watch:
+    """Dask waits for ever for a scheduler or workers that are gone. The first worker, though, may be in a queue."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._counted = -math.inf
+        self._had_workers = False
+        self._alone_since: float | None = None
+
+    def require_connected(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError
+
+    def require_alive(self) -> None:
+        self.require_connected()
+        if (now := time.monotonic()) - self._counted < SECONDS_BETWEEN_COUNTS:
+            return
+        self._counted = now
+        try:
+            has_workers = bool(self._client.nthreads())
+        except OSError:
+            raise ConnectionError from None
+        if has_workers:
+            self._had_workers, self._alone_since = True, None
+        elif self._had_workers and self._alone_since is None:
+            self._alone_since = now
+            logging.getLogger("vitruv").warning(
+                "Every Dask worker is gone. Waiting %d s for a new one.", SECONDS_FOR_A_NEW_WORKER
+            )
+        elif self._alone_since is not None and now - self._alone_since > SECONDS_FOR_A_NEW_WORKER:
+            raise IncompleteError("every Dask worker is gone, and no new one has joined. Start the workers again.")
+
+
+def on_workers(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Outcome]]]:
     """Each finished share of the tasks, with the position of its first. The others go on if one kills its workers."""
     from distributed import KilledWorker
     from distributed.comm.core import CommClosedError
 
-    def require_alive() -> None:
-        if client.status != "running":  # a result that was being fetched would be waited for forever
-            raise ConnectionError
-
-    protocol, lost = plan.protocol, list[str]()
+    protocol, lost, watch = plan.protocol, list[str](), _Watch(client)
     job = _Job(uuid.uuid4().hex, type(protocol), _absolute(protocol.options), _identity(plan), settings)
     # Whole batches, so that a model sees the same ones as in a local run.
     size = plan.batch_size * max(math.ceil(len(tasks) / (plan.batch_size * MOST_TASKS)), 1)
     executor = client.get_executor(pure=False)
     workers = replace(
-        protocol.context.workers, jobs=MOST_TASKS, patience=0, executor=executor, require_alive=require_alive
+        protocol.context.workers, jobs=MOST_TASKS, patience=0, executor=executor, require_alive=watch.require_alive
     )
 
     def unless_killed(future: Future[list[Outcome]]) -> list[Outcome]:
         return [] if isinstance(future.exception(), KilledWorker) else future.result()
 
     try:
-        require_alive()
+        watch.require_alive()
         label = "Scoring" if client.nthreads() else "Scoring, once a worker has joined"
         for start, outcomes in workers.batches(partial(_extract, job), tasks, size, label, unless_killed):
             lost += [plan.trials[task.position].case.id for task in tasks[start + len(outcomes) : start + size]]
@@ -135,7 +167,7 @@ def on_cluster(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) ->
         raise IncompleteError(LOST) from None
     finally:
         with suppress(Exception):  # the cluster may be gone
-            require_alive()
+            watch.require_connected()
             client.run(_forget, job.token, wait=True, on_error="ignore")
     if lost:
         raise IncompleteError(f"workers died again and again on {listing(dict.fromkeys(lost))}. Their log says why.")

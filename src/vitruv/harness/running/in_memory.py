@@ -5,7 +5,7 @@ import copy
 import json
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from vitruv.harness.contract.trials import Record, Result, Trial
 from vitruv.harness.running.batching import parse_inputs
 from vitruv.harness.running.extraction import extract_now, results_of
 from vitruv.harness.running.finding import Key, scheduled_trials
-from vitruv.harness.running.plan import Plan
+from vitruv.harness.running.plan import Plan, make_early_resources
 from vitruv.harness.running.reading import score_trials
 from vitruv.harness.running.slips import probed_cases
 from vitruv.harness.running.summarising import conclude
@@ -41,6 +41,8 @@ class Collection:
         self._libraries = ThreadpoolController()
         self._lock = threading.RLock()
         self.reset()
+        with self._working():
+            make_early_resources(plan)
 
     def reset(self) -> None:
         self._records: dict[Key, Record] = {}
@@ -107,8 +109,10 @@ class Collection:
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        # As in `score`, so that the rounding is the same. The trainer has its own number back after each call.
-        with self._lock, self._libraries.limit(limits=1, user_api="blas"):
+        # As in `score`, so that the rounding is the same. The trainer has its own settings back after each call.
+        with self._lock, self._libraries.limit(limits=1, user_api="blas"), ExitStack() as settings:
+            for setting in self.plan.protocol.context.process_settings:
+                settings.enter_context(setting())
             yield
 
     def _prepared_seeds(self) -> Sequence[str]:

@@ -19,7 +19,7 @@ from vitruv.harness.contract.registry import AnyProtocol
 from vitruv.harness.contract.settings import Options, given_paths
 from vitruv.harness.contract.trials import Result
 from vitruv.harness.contract.workers import Progress, Workers, usable_cores
-from vitruv.harness.running.dask_workers import connected, on_cluster
+from vitruv.harness.running.dask_workers import connected, on_workers
 from vitruv.harness.running.extraction import extract_all
 from vitruv.harness.running.plan import Plan, make_early_resources, make_plan, parse_options
 from vitruv.harness.running.previews import make_previews
@@ -90,7 +90,7 @@ def _score(
             cleanup.enter_context(_collecting_rarely())
         elsewhere = None
         if options.scheduler:
-            elsewhere = partial(on_cluster, cleanup.enter_context(connected(options.scheduler, kind)))
+            elsewhere = partial(on_workers, cleanup.enter_context(connected(options.scheduler, kind)))
         folder = writing_run(out, origin_of(plan, out), export_patterns(kind), replace=replace) if out else None
         with folder or nullcontext() as store:
             plan.protocol.precompute(plan.trials)
@@ -131,15 +131,14 @@ def _collecting_rarely() -> Iterator[None]:
 def check(
     kind: type[AnyProtocol],
     given: Mapping[str, Any],
-    spell: Callable[[str], str],
     progress: Progress,
     out: Path | None,
     *,
     replace: bool = False,
 ) -> Check:
-    if "gt" not in given and "pred" in given:
-        return _check_submissions(kind, parse_options(kind, {**given, "gt": "."}, spell), progress)
-    findings, trials, options = Findings(), [], parse_options(kind, given, spell)
+    if is_submission(given):
+        return _check_submissions(kind, parse_options(kind, {**given, "gt": "."}), progress)
+    findings, trials, options = Findings(), [], parse_options(kind, given)
     if out:
         with findings.gathering():
             require_usable(out, [path for _, path in given_paths(options)])
@@ -156,6 +155,11 @@ def check(
             conclude(plan, results)
             trials = trial_rows(results)
     return Check(list(dict.fromkeys(findings.problems)), findings.warnings + findings.incomplete, trials)
+
+
+def is_submission(given: Mapping[str, Any]) -> bool:
+    """Predictions for a leaderboard are checked with no ground truth."""
+    return "gt" not in given and "pred" in given
 
 
 def _check_submissions(kind: type[AnyProtocol], options: Options, progress: Progress) -> Check:
