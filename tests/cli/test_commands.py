@@ -99,7 +99,7 @@ def test_a_bad_set_up_is_exit_2_in_plain_words(cli, arguments, message):
     [(vitruv.IncompleteError("disk"), 3), (MemoryError(), 3), (KeyboardInterrupt(), 130), (ZeroDivisionError(), 1)],
 )
 def test_only_a_bug_shows_a_traceback(cli, example, monkeypatch, fault, code):
-    def fail(*_):
+    def fail(*_, **__):
         raise fault
 
     monkeypatch.setattr(scoring, "score", fail)
