@@ -1,4 +1,4 @@
-# The conformance data is not in the repository, so the tests that read it skip here. `.ci/run` has them.
+# The conformance data that belongs to third parties is not in the repository, so the tests that read it skip here.
 name: CI
 
 on:
@@ -34,7 +34,7 @@ jobs:
           python -m pip install --only-binary :all: .
           cd "$RUNNER_TEMP"
           vitruv demo
-      - run: make test
+      - run: make test docs
 
   extras:
     name: Every extra
