@@ -3,10 +3,11 @@
 import csv
 import math
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -139,8 +140,17 @@ class Table:
         at = self.position(column)
         if at is None:
             return [""] * len(self.rows)
-        cells = [row[at].strip() if at < len(row) else "" for row in self.rows]
-        return cells if "".join(cells).isascii() else list(map(identifier, cells))
+        if at not in self._texts:
+            try:
+                cells = list(map(itemgetter(at), self.rows))
+            except IndexError:
+                cells = [row[at] if at < len(row) else "" for row in self.rows]
+            self._texts[at] = list(map(str.strip if "".join(cells).isascii() else identifier, cells))
+        return self._texts[at].copy()
+
+    @cached_property
+    def _texts(self) -> dict[int, list[str]]:
+        return {}
 
     def names(self, column: str) -> list[str]:
         """A column of identifiers, none of which may be empty."""
@@ -151,11 +161,12 @@ class Table:
 
     def rows_by(self, column: str) -> dict[str, int]:
         """The row of each of the `names`, none of which may repeat."""
-        rows: dict[str, int] = {}
-        for row, name in enumerate(self.names(column)):
-            if (first := rows.setdefault(name, row)) != row:
-                lines = f"lines {self.lines[first]} and {self.lines[row]}"
-                raise SetupError(f"{self.path} {lines} are both {column} {name}. Remove one.")
+        names = self.names(column)
+        rows = dict(zip(names, range(len(names)), strict=True))
+        if len(rows) < len(names):
+            first, second = first_repeat(names)
+            lines = f"lines {self.lines[first]} and {self.lines[second]}"
+            raise SetupError(f"{self.path} {lines} are both {column} {names[first]}. Remove one.")
         return rows
 
     def numbers(self, columns: Iterable[str], yes_or_no: Container[str] = ()) -> dict[str, Floats]:
@@ -172,16 +183,15 @@ class Table:
     def column_numbers(self, column: str, marks: DecimalMarks, yes_or_no: bool) -> Floats:
         """One column of `numbers`. It can be trusted once `marks` has seen the whole file and has no complaint."""
         cells = self.texts(column)
-        if yes_or_no:
-            cells = [BOOLEANS.get(cell.lower(), cell) for cell in cells]
-        values = np.fromiter(map(parse_number, cells), float, len(cells))
-        for line, cell, value in zip(self.lines, cells, values, strict=True):
-            if "." in cell and not math.isnan(value):
+        parsed = {cell: parse_number(BOOLEANS.get(cell.lower(), cell) if yes_or_no else cell) for cell in set(cells)}
+        values = np.fromiter(map(parsed.__getitem__, cells), float, len(cells))
+        for line, cell in zip(self.lines, cells, strict=True):
+            if "." in cell and not math.isnan(parsed[cell]):
                 point = Cell(line, column, cell)
                 marks.point = min(marks.point or point, point)
                 break
         for row in np.flatnonzero(np.isnan(values)).tolist():
-            if is_formatted_number(cells[row]):
+            if cells[row] and is_formatted_number(cells[row]):
                 values[row] = marks.read(Cell(self.lines[row], column, cells[row]))
         return values
 
@@ -189,14 +199,14 @@ class Table:
         """This header over those rows, less the empty ones."""
         table, width = replace(self, rows=[], lines=[], warnings=[]), len(self.header)
         for line, cells in zip(lines, rows, strict=False):
-            if line == self.header_line or not "".join(cells).strip():
+            if line == self.header_line or not (cells and (cells[0].strip() or "".join(cells).strip())):
                 continue
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise SetupError(
                     f"{self.path} line {line} has {len(cells)} cells, but the header on line {self.header_line} has "
                     f"{width}.\nPut quotes around a cell that holds {self.separator!r}, or name the extra column."
                 )
-            if width == 1 or cells[:width] != self.header:  # files joined end to end repeat it
+            if cells[0] != self.header[0] or width == 1 or cells[:width] != self.header:  # files joined end to end repeat it
                 table.rows.append(cells)
                 table.lines.append(line)
         return table
@@ -208,20 +218,29 @@ class Table:
         """
         # Strict, or a stray quote would swallow the rows after it without a word.
         reader = csv.reader(chain(text, following), delimiter=self.separator, skipinitialspace=True, strict=True)
-        rows, lines = [], []
+        rows, lines = [], [first_line]
         try:
-            while reader.line_num < len(text):
+            for cells in reader if text else ():
+                rows.append(cells)
                 lines.append(first_line + reader.line_num)
-                rows.append(next(reader))
+                if reader.line_num >= len(text):
+                    break
         except csv.Error as error:
             raise SetupError(f"{self.path} line {lines[-1]}: {error}. Check the quotes on that line.") from None
+        next_line = lines.pop()
         table = self.with_rows(rows, lines)
         if text and not text[-1].endswith("\n") and table.lines[-1:] == lines[-1:] and _looks_cut(table.rows):
             table.warnings.append(
                 f"{table.place(-1)} looks cut short: it ends with {quoted(text[-1][-20:])} and no line end. "
                 "It is read as it stands. Check that the file is complete."
             )
-        return table, first_line + reader.line_num
+        return table, next_line
+
+
+def first_repeat(keys: Sequence[Hashable]) -> tuple[int, int]:
+    """Where the first key that comes again stood, and where it comes again."""
+    seen: dict[Hashable, int] = {}
+    return next((seen[key], at) for at, key in enumerate(keys) if seen.setdefault(key, at) != at)
 
 
 def _is_total(name: str, cells: Sequence[str]) -> bool:

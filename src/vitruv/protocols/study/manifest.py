@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from vitruv.errors import SetupError, quoted, suggestion
 from vitruv.formats.near_misses import misnamed_files
 from vitruv.formats.table_files import table_in
-from vitruv.formats.tables import Table, read_table
+from vitruv.formats.tables import Table, first_repeat, read_table
 from vitruv.formats.validation import AnyCase
 from vitruv.harness import MACRO, MEAN, Average, Case, Study
 
@@ -109,25 +109,27 @@ def seed_name(cell: str) -> str:
 def rows_by_trial(table: Table, default_seed: str, *, read_seeds: bool = True) -> dict[Key, int]:
     cells = table.texts("seed") if read_seeds else [""] * len(table.rows)
     seeds = {cell: seed_name(cell) or default_seed for cell in set(cells)}
-    rows: dict[Key, int] = {}
-    for row, key in enumerate(zip(table.names("case"), map(seeds.__getitem__, cells), strict=True)):
-        if (first := rows.setdefault(key, row)) != row:
-            both = f"{table.path} lines {table.lines[first]} and {table.lines[row]} are both case {key[0]}"
-            if not read_seeds:
-                raise SetupError(
-                    f"{both}.\nThe manifest has no seeds, so each --pred is one. "
-                    "Remove a line, or schedule the seeds in gt/manifest.csv."
-                )
-            raise SetupError(
-                f"{both}, seed {key[1]}.\n"
-                "A trial has one line. Remove one, or give it another seed and schedule that in gt/manifest.csv."
-            )
-    return rows
+    keys = list(zip(table.names("case"), map(seeds.__getitem__, cells), strict=True))
+    rows = dict(zip(keys, range(len(keys)), strict=True))
+    if len(rows) == len(keys):
+        return rows
+    first, second = first_repeat(keys)
+    case, seed = keys[first]
+    both = f"{table.path} lines {table.lines[first]} and {table.lines[second]} are both case {case}"
+    if not read_seeds:
+        raise SetupError(
+            f"{both}.\nThe manifest has no seeds, so each --pred is one. "
+            "Remove a line, or schedule the seeds in gt/manifest.csv."
+        )
+    raise SetupError(
+        f"{both}, seed {seed}.\n"
+        "A trial has one line. Remove one, or give it another seed and schedule that in gt/manifest.csv."
+    )
 
 
 def keywords(table: Table, column: str, choices: Iterable[str]) -> list[str]:
     """A column whose cells are empty or one of `choices`, in any letter case."""
-    words = [cell.lower() for cell in table.texts(column)]
+    words = list(map(str.lower, table.texts(column)))
     if unknown := set(words) - {"", *choices}:
         row = next(row for row, word in enumerate(words) if word in unknown)
         raise SetupError(

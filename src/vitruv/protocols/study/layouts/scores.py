@@ -64,9 +64,9 @@ PRED/method.toml   optional: name, privileges, not_predicted"""
         blanks: dict[int, list[str]] = {}
         for metric in active:
             column, applies = study.column(metric.name), np.zeros(len(declared), dtype=bool)
-            chosen = [
-                row for key, row in rows.items() if not metric.where or metric.applies_to(roster.cases[key], key[1])
-            ]
+            chosen = list(rows.values())
+            if metric.where:
+                chosen = [row for key, row in rows.items() if metric.applies_to(roster.cases[key], key[1])]
             cells, applies[chosen] = numbers[column], True
             scored = applies & ~np.isnan(cells) & (ok | (terminated & (metric.kind == "error")))
             scores[scored, list(study.metrics).index(metric.name)] = cells[scored]
