@@ -229,3 +229,38 @@ def test_a_rule_whose_column_no_saved_rollout_has_stops_the_run(study):
     vitruv.save("physics", study.root / "saved", "a", height=[1, 1])
     with pytest.raises(SetupError, match="No rollout has `h`; they have height"):
         study.score(pred=study.root / "saved")
+
+
+def test_rollouts_from_memory_give_the_run_of_their_files_and_of_their_table(study):
+    study.schedule("case,seed,frames a,0,2 a,1,2 b,0,2 b,1,2")
+    study.results("case,seed,step,h,human_error a,0,0,1,0.5 a,0,1,1,0.25 a,1,0,1,1 a,1,1,0,1")
+    study.write("pred/trials.csv", "case,seed,status\nb,0,crash")
+    rollouts = {
+        ("a", 0): {"h": [1, 1], "human_error": [0.5, 0.25]},
+        ("a", 1): {"h": [1, 0], "human_error": [1, 1]},
+        ("b", 0): {"status": "crash"},
+    }
+    for (case, seed), columns in rollouts.items():
+        vitruv.save("physics", study.root / "saved", case, seed=seed, **columns)
+    table, saved = study.score(), study.score(pred=study.root / "saved")
+    assert (table.metrics, table.signature) == (saved.metrics, saved.signature)
+
+    with vitruv.Evaluator("physics", gt=study.gt) as evaluator:
+        for _ in range(2):
+            evaluator.reset()
+            for (case, seed), columns in rollouts.items():
+                evaluator.add(case, seed=seed, **columns)
+            run = evaluator.result()
+            assert (run.metrics, run.signature, run.trials) == (saved.metrics, saved.signature, saved.trials)
+        with pytest.raises(SetupError, match="it has no `h`"):
+            evaluator.add("b", seed=1, height=[1, 1])
+
+
+def test_falling_early_is_not_a_better_tracking_error(study, cli):
+    study.schedule(" ".join(["case,frames", *(f"c{case},10" for case in range(12))]))
+    for name, fall in (("full", 10), ("early", 2)):
+        rows = [f"c{c},{s},{int(s < fall)},{(2 + s) * (1 + c / 12) / 100}" for c in range(12) for s in range(10)]
+        study.score(pred=study.results(" ".join(["case,step,h,human_error", *rows]), name), out=study.root / f"r{name}")
+    text = cli("compare", study.root / "rfull", study.root / "rearly", "--metric", "human_error").out
+    assert "not resolved" in text
+    assert "could undo that" in " ".join(text.split())

@@ -53,3 +53,17 @@ def test_a_declared_range_allows_a_signed_distance_and_a_label_changes_no_signat
     plain = study.score()
     study.declare(STUDY + 'range = [-inf, inf]\nlabel = "MPJPE"\n')
     assert (plain.warnings, plain.signature) == ([], study.score().signature)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warning"),
+    [
+        ("pred/methods.toml", 'name = "Ours"', "If it is meant as `method.toml`"),
+        ("pred/method.toml", '[settings]\nepoch = 4\nprivileges = ["gt_cad"]', "`privileges` stands under [settings]"),
+        ("subset.csv", "case,clusters\na,x\nb,x\n", "If it is meant as `cluster`"),
+    ],
+)
+def test_a_disclosure_or_a_cluster_that_would_be_lost_is_named(study, name, text, warning):
+    path = study.write(name, text)
+    run = study.score(manifest=path) if name == "subset.csv" else study.score()
+    assert [warning in found for found in run.warnings] == [True]

@@ -206,7 +206,9 @@ class Table:
                     f"{self.path} line {line} has {len(cells)} cells, but the header on line {self.header_line} has "
                     f"{width}.\nPut quotes around a cell that holds {self.separator!r}, or name the extra column."
                 )
-            if cells[0] != self.header[0] or width == 1 or cells[:width] != self.header:  # files joined end to end repeat it
+            if (
+                cells[0] != self.header[0] or width == 1 or cells[:width] != self.header
+            ):  # files joined end to end repeat it
                 table.rows.append(cells)
                 table.lines.append(line)
         return table

@@ -35,6 +35,8 @@ def extract_all(
     plan: Plan, extract: Extract, store: Store | None = None, elsewhere: Elsewhere | None = None
 ) -> tuple[list[Result[Any]], int]:
     """The result of each trial, and how many records were reused."""
+    if not store and not elsewhere:
+        return _extract_unstored(plan, extract), 0
     protocol, stored = plan.protocol, store.fingerprints() if store else {}
     present = {position: (t.case.id, t.seed) for position, t in enumerate(plan.trials) if not t.is_missing}
     tasks = [Task(position, stored.get(key)) for position, key in present.items()]
@@ -58,6 +60,16 @@ def extract_all(
         records |= store.records(set(present.values()) - records.keys())
 
     return results_of(plan.trials, records), reused
+
+
+def _extract_unstored(plan: Plan, extract: Extract) -> list[Result[Any]]:
+    """With nothing to reuse or to keep. The bookkeeping for that takes longer than scoring a row of a table does."""
+    present = [trial for trial in plan.trials if not trial.is_missing]
+    work, records = partial(extract_now, plan, extract), {}
+    for start, scored in plan.protocol.context.workers.batches(work, present, plan.batch_size, "Scoring"):
+        for trial, record in zip(present[start : start + len(scored)], scored, strict=True):
+            records[trial.case.id, trial.seed] = record
+    return results_of(plan.trials, records)
 
 
 def results_of(trials: Sequence[Trial[Any]], records: Mapping[tuple[str, str], Record]) -> list[Result[Any]]:

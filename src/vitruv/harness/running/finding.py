@@ -60,12 +60,9 @@ def find_trials(protocol: AnyProtocol, cases: Sequence[Case[Any]]) -> list[Trial
 
 def scheduled_trials(cases: Sequence[Case[Any]], seeds: Iterable[str]) -> list[Trial[Any]]:
     """Each case with the seeds that the ground truth gives it, or else with all of `seeds`. All are missing so far."""
-    shared, probed = sorted(seeds, key=in_order), probed_cases(cases)
-    return [
-        Trial(case, seed, is_probed=case.id in probed)
-        for case in cases
-        for seed in (shared if case.seeds is None else sorted(case.seeds, key=in_order))
-    ]
+    ordered = {own: sorted(seeds if own is None else own, key=in_order) for own in {case.seeds for case in cases}}
+    probed = probed_cases(cases)
+    return [Trial(case, seed, is_probed=case.id in probed) for case in cases for seed in ordered[case.seeds]]
 
 
 def _where(found: Found, place: Path) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from vitruv.digest import digest
 from vitruv.errors import SetupError, listing, quoted, remedy
 from vitruv.formats.files import entries, named
+from vitruv.formats.near_misses import misnamed_files
 from vitruv.formats.tables import read_table
 from vitruv.formats.text import read_toml
 from vitruv.harness.contract.context import Context
@@ -24,6 +25,8 @@ from vitruv.harness.contract.workers import Progress, Workers, usable_cores
 from vitruv.harness.running.declarations import apply_declarations
 from vitruv.harness.running.finding import find_trials, in_order
 from vitruv.harness.running.signing import sign_options, signature
+
+DISCLOSURES = MethodInfo.model_fields.keys() - {"name", "source", "settings"}
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,10 @@ def make_plan(
             study = _read_study(kind, study_path, findings)
     if "method_info" not in absent:
         with findings.gathering():
-            method = _read_method(options)
+            method = _read_method(options, findings)
     if options.manifest and "manifest" not in absent:
         with findings.gathering():
-            manifest = _read_manifest(options.manifest)
+            manifest = _read_manifest(options.manifest, findings)
     if study is None or absent - {"pred", "method_info", "manifest"}:
         raise SetupError(*findings.problems)
 
@@ -93,8 +96,14 @@ def make_plan(
         elif "pred" not in absent:
             trials = _locate(protocol, cases)
     metrics = apply_declarations(protocol, protocol.metrics(cases))
-    truths = {case.id: "" if case.truth is None else digest(case.truth) for case in cases}
-    return Plan(protocol, cases, trials, metrics, truths)
+    return Plan(protocol, cases, trials, metrics, _truth_digests(cases))
+
+
+def _truth_digests(cases: Sequence[Case[Any]]) -> dict[str, str]:
+    """Many cases may share one ground truth."""
+    distinct = {id(case.truth): case.truth for case in cases}
+    digests = {key: "" if truth is None else digest(truth) for key, truth in distinct.items()}
+    return {case.id: digests[id(case.truth)] for case in cases}
 
 
 def make_early_resources(plan: Plan) -> None:
@@ -181,11 +190,18 @@ def _read_study(kind: type[AnyProtocol], path: Path | None, findings: Findings) 
     return study
 
 
-def _read_method(options: Options) -> MethodInfo:
+def _read_method(options: Options, findings: Findings) -> MethodInfo:
     beside = [named(folder, "method.toml") for folder in options.pred]
     paths = [options.method_info] if options.method_info else [path for path in beside if os.path.isfile(path)]
     with remedy("Correct the file, and save it as UTF-8."):
         found = [read_toml(path, MethodInfo) for path in paths]
+    for folder in () if paths else options.pred:
+        findings.warnings += misnamed_files(folder, ["method.toml"])
+    for path, method in zip(paths, found, strict=True):
+        for key in sorted((method.settings.keys() & DISCLOSURES) - method.model_fields_set):
+            findings.warnings.append(
+                f"{path}: `{key}` stands under [settings], where it is only a note. To declare it, move it above."
+            )
     # Seeds of one method may well differ in their settings, such as the seed.
     if len({method.model_dump_json(exclude={"settings"}) for method in found}) > 1:
         raise SetupError(f"{listing(paths)} differ, but seeds belong to one method. Name one with --method-info.")
@@ -198,10 +214,11 @@ class _Listed:
     cluster: str
 
 
-def _read_manifest(path: Path) -> dict[str, _Listed]:
-    with remedy("--manifest is a UTF-8 table with a column `case` and, if wanted, `cluster`."):
+def _read_manifest(path: Path, findings: Findings) -> dict[str, _Listed]:
+    with remedy("--manifest is a table with a column `case` and, if wanted, `cluster`."):
         table = read_table(path, ["case"])
         rows, clusters = table.rows_by("case"), table.texts("cluster")
+    findings.warnings += table.warnings + table.misnamed(["case", "cluster"])
     if not rows:
         raise SetupError(f"{path} lists no case. Add a line for each case to score.")
     return {name: _Listed(table.place(row), clusters[row]) for name, row in rows.items()}

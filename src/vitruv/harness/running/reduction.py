@@ -52,6 +52,8 @@ class Reduction:
     ) -> None:
         self._cases, self._results, self._seed_scores, self._grouping = cases, results, seed_scores, grouping
         self._records = [result.record for result in results]
+        self._values = [record.values for record in self._records]
+        self._items = [record.items for record in self._records]
         position = {case.id: index for index, case in enumerate(cases)}
         self._owners = np.array([position[result.case.id] for result in results])
         self._clusters = ranks([case.cluster for case in cases])
@@ -124,10 +126,7 @@ class Reduction:
     def _column(self, source: str, draft: Draft) -> Column:
         """Of the metric's selection of trials."""
         if source not in self._sources:
-            self._sources[source] = Column(
-                np.array([record.values.get(source, math.nan) for record in self._records], dtype=np.float64),
-                np.array([record.items.get(source, 1) for record in self._records], dtype=np.float64),
-            )
+            self._sources[source] = Column(_gathered(self._values, source, math.nan), _gathered(self._items, source, 1))
             if np.isinf(self._sources[source].values).any():
                 raise ValueError(f"a record's `{source}` is infinite")
         trials = self._selection(draft.metric).trials
@@ -298,6 +297,12 @@ class Reduction:
             size = len(self._members.get(group, ()))
             groups[group] = Draft(metric, size, float(np.mean(values)) if values else None, n=size)
         return groups
+
+
+def _gathered(by_trial: Sequence[dict[str, float]], source: str, default: float) -> Floats:
+    if not any(by_trial):
+        return np.full(len(by_trial), default, np.float64)
+    return np.fromiter((own.get(source, default) for own in by_trial), np.float64, len(by_trial))
 
 
 def _weighted_means(values: Floats, owners: Ints, shares: Floats, count: int) -> Floats:
