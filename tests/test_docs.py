@@ -8,9 +8,8 @@ from vitruv.harness.contract.registry import protocol_names
 
 
 @pytest.mark.parametrize("protocol", protocol_names())
-def test_a_protocols_page_holds_its_declaration(cli, protocol):
-    for block in cli("describe", protocol, "--format", "markdown").out.strip().split("\n\n"):
-        assert block in text_of(f"docs/{protocol}.md")
+def test_a_protocols_page_has_the_sentence_after_which_the_site_puts_its_tables(protocol):
+    assert f"\n`vitruv describe {protocol}` prints the files, options and metrics.\n" in text_of(f"docs/{protocol}.md")
 
 
 @pytest.mark.parametrize("page", PAGES)
