@@ -12,7 +12,16 @@ from vitruv.arrays import Array, ArrayLike, Floats, Ints, as_floats
 
 def codes(labels: ArrayLike) -> Ints:
     """Labels as 0, 1, ... in sorted order, so that the order of rows cannot matter."""
-    return np.unique(labels, return_inverse=True)[1]
+    return _distinct(labels)[1]
+
+
+def _distinct(labels: ArrayLike) -> tuple[Array, Ints]:
+    """The sorted labels, and each one's position among them. Small whole numbers are counted, which beats sorting."""
+    given = np.asarray(labels)
+    if given.dtype == np.intp and given.ndim == 1 and len(given) and given.min() >= 0 and given.max() < 16 * len(given):
+        is_present = np.bincount(given) > 0
+        return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[given]
+    return np.unique(given, return_inverse=True)
 
 
 def ranks(labels: Sequence[str]) -> Ints:
@@ -89,7 +98,7 @@ class Sample:
         if y.ndim != 1 or not len(y) or not np.isfinite(y).all():
             raise ValueError("expected one finite value per case, and at least one case")
         w = case_weights(np.ones(len(y)) if items is None else items, groups)
-        labels, cluster = np.unique(np.arange(len(y)) if clusters is None else clusters, return_inverse=True)
+        labels, cluster = _distinct(np.arange(len(y)) if clusters is None else clusters)
         # Weights sum to 1 only within rounding; the clip keeps a mean of equal values, such as 100%, exact.
         estimate = float(np.clip(np.sum(w * y), y.min(), y.max()))
         sums, weights = as_floats(np.bincount(cluster, w * y)), as_floats(np.bincount(cluster, w))
@@ -168,7 +177,7 @@ class Crossed:
     @classmethod
     def of(cls, values: ArrayLike, participants: ArrayLike, items: ArrayLike) -> Self:
         rows, columns = codes(participants), codes(items)
-        samples = [Sample.of(values, by) for by in (rows, columns, rows * len(columns) + columns)]
+        samples = [Sample.of(values, by) for by in (rows, columns, rows * (columns.max() + 1) + columns)]
         clusters = min(sample.clusters for sample in samples)
         return cls(samples[0].estimate, clusters, tuple(s.jackknife_error**2 for s in samples if clusters > 1))
 
