@@ -14,6 +14,9 @@ SUITES = (
     "kernels",
     "objects",
     "bop",
+    "lmo",
+    "behave",
+    "hands",
     "arctic",
     "interaction",
     "penetration",
@@ -30,6 +33,12 @@ parser.add_argument("--d3d-official", metavar="COMMAND", help="what starts your 
 parser.add_argument("--faces", type=Path, default="../shared/conformance/multihuman", help="the detector and photos")
 parser.add_argument("--bop-official", metavar="COMMAND", help="what starts your copy of eval_bop19_pose.py")
 parser.add_argument("--urdfs", type=Path, metavar="FILE", help="your own objects for `penetration`, one URDF a line")
+parser.add_argument("--lmo", type=Path, default="../shared/conformance", help="the real LM-O, and results for it")
+parser.add_argument("--bop-scripts", type=Path, metavar="DIR", help="the `scripts` of your copy of the BOP toolkit")
+for benchmark in ("freihand", "ho3d"):
+    parser.add_argument(
+        f"--{benchmark}-official", metavar="COMMAND", help="what calls main(GT, PRED, OUT) of your copy of its eval.py"
+    )
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no suite {', '.join(unknown)}")

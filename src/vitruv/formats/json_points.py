@@ -21,6 +21,9 @@ LARGEST_LIST = 2 * GIB
 Item = msgspec.Raw
 """The text of one JSON value. It is a view that keeps the whole file in memory."""
 
+PointSet = Floats | str | None
+"""(N, 3), with NaN for a `null` coordinate, or else what is wrong with an item. `null` itself is None."""
+
 _ITEMS = msgspec.json.Decoder(list[Item])
 _POINTS = msgspec.json.Decoder(list[tuple[float, float, float]])
 _POINTS_WITH_GAPS = msgspec.json.Decoder(list[tuple[float | None, float | None, float | None]] | None)
@@ -42,8 +45,7 @@ def items_of(path: Path, item: Item) -> list[Item]:
         return _ITEMS.decode(item)
 
 
-def point_sets_in(items: Iterable[Item]) -> Iterator[Floats | str | None]:
-    """Each item as (N, 3), with NaN for a `null` coordinate, or else what is wrong with it. `null` itself is None."""
+def point_sets_in(items: Iterable[Item]) -> Iterator[PointSet]:
     for item in items:
         try:
             rows = _POINTS.decode(item)
@@ -54,9 +56,9 @@ def point_sets_in(items: Iterable[Item]) -> Iterator[Floats | str | None]:
             yield np.frombuffer(struct.pack(f"{3 * len(rows)}d", *chain.from_iterable(rows))).reshape(-1, 3).copy()
 
 
-def _points_with_gaps(item: Item) -> Floats | str | None:
+def _points_with_gaps(item: Item) -> PointSet:
     try:
         rows = _POINTS_WITH_GAPS.decode(item)
     except msgspec.ValidationError as error:
-        return f"it is not a list of [x, y, z] ({error})"
+        return f"not a list of [x, y, z] ({error})"
     return None if rows is None else np.array(rows, np.float64)

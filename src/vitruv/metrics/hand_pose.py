@@ -17,7 +17,7 @@ FSCORES = {"fscore_5mm": 0.005, "fscore_15mm": 0.015}
 
 
 def hand_errors(joints: Floats, vertices: Floats, true_joints: Floats, true_vertices: Floats) -> dict[str, Floats]:
-    """Every measure of a batch of finite hands in metres, by name: errors in mm, and shares in 0..1.
+    """Every measure of a batch of finite hands in metres, by name: errors in mm, and shares in percent.
 
     Joints are (B, 21, 3). With another number of vertices than the truth has, only their F-scores exist.
     """
@@ -43,7 +43,7 @@ def hand_errors(joints: Floats, vertices: Floats, true_joints: Floats, true_vert
         own_scores = mesh_fscores(
             [given, fitted] if np.array_equal(fitted, twin) else [given, fitted, twin], true, thresholds
         )
-        fscores[..., sample] = own_scores[[0, 1, -1]]
+        fscores[..., sample] = 100 * own_scores[[0, 1, -1]]
     for name, rows in zip(meshes, fscores, strict=True):
         found |= {name.format(fscore): row for fscore, row in zip(FSCORES, rows, strict=True)}
     return found
@@ -51,7 +51,7 @@ def hand_errors(joints: Floats, vertices: Floats, true_joints: Floats, true_vert
 
 def _error_and_area(pred: Floats, gt: Floats) -> tuple[Floats, Floats]:
     errors = 1000 * lengths(pred - gt)
-    return errors.mean(axis=-1), pck_auc(errors, LARGEST_ERROR)
+    return errors.mean(axis=-1), 100 * pck_auc(errors, LARGEST_ERROR)
 
 
 def _released_transfer(fit: Similarity, joints: Floats, vertices: Floats, true_joints: Floats) -> Similarity:

@@ -18,7 +18,19 @@ from vitruv.digest import file_digest, short_digest
 from vitruv.errors import BadFileError, SetupError, listing, remedy
 from vitruv.formats.images import depth_size, read_depth
 from vitruv.formats.validation import AnyCase
-from vitruv.harness import UNSIGNED, Case, Example, Metric, Options, Protocol, Record, Result, SeedScores, Trial
+from vitruv.harness import (
+    UNSIGNED,
+    Case,
+    Example,
+    Grouping,
+    Metric,
+    Options,
+    Protocol,
+    Record,
+    Result,
+    SeedScores,
+    Trial,
+)
 from vitruv.harness.panels import Panel
 from vitruv.metrics.slips import Probe, points_probe, rotations_probe
 from vitruv.protocols.bop import dataset
@@ -144,7 +156,9 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         self._has_depth, self._size = False, self._split.size or self._found_size(images[0])
         self.findings.signature["task"] = "detection"
         by_scene = len({image.key[0] for image in images}) >= FEWEST_SCENES
-        self.about = replace(ABOUT, case_noun="image", cluster_noun="scene" if by_scene else "image")  # type: ignore[misc]
+        nouns = {"case_noun": "image", "cluster_noun": "scene" if by_scene else "image"}
+        # An image has several objects, so it is in no group, and only the average precisions have rows by object.
+        self.about = replace(ABOUT, **nouns, grouping=Grouping("object"))  # type: ignore[misc, arg-type]
         return [
             Case(
                 case_name(image.key),

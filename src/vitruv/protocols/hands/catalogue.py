@@ -1,16 +1,20 @@
 """The metrics, and the tables that papers print."""
 
 from dataclasses import replace
+from functools import partial
 
 from vitruv.harness import About, Metric, PaperColumn, PaperTable, coverage_metric, rate_metric
+
+# A sample's share varies far less than a hit or a miss would, so these take the interval of a mean, not of a rate.
+_share = partial(rate_metric, kind="score")
 
 AS_GIVEN = (
     Metric("mpjpe", "mm", "Mean joint distance, with no alignment.", label="MPJPE"),
     Metric("mpvpe", "mm", "Mean vertex distance, with no alignment.", label="MPVPE"),
-    rate_metric("auc_j", "Area under the share of joints within 0 to 50 mm.", label="AUC_J"),
-    rate_metric("auc_v", "The same for vertices.", label="AUC_V"),
-    rate_metric("fscore_5mm", "F-score of the vertices at 5 mm.", label="F@5"),
-    rate_metric("fscore_15mm", "The same at 15 mm.", label="F@15"),
+    _share("auc_j", "Area under the share of joints within 0 to 50 mm.", label="AUC_J"),
+    _share("auc_v", "The same for vertices.", label="AUC_V"),
+    _share("fscore_5mm", "F-score of the vertices at 5 mm.", label="F@5"),
+    _share("fscore_15mm", "The same at 15 mm.", label="F@15"),
 )
 FITTED = [
     replace(one, name=f"pa_{one.name}", label=f"PA-{one.label}", meaning=f"`{one.name}` after a fit.", tier="main")
@@ -24,7 +28,7 @@ CATALOGUE = (
     ),
     *AS_GIVEN,
     Metric("st_mpjpe", "mm", "`mpjpe` after matching the wrist, and its distance to joint 4.", label="ST-MPJPE"),
-    rate_metric("st_auc_j", "`auc_j` after the same.", label="ST-AUC_J"),
+    _share("st_auc_j", "`auc_j` after the same.", label="ST-AUC_J"),
     coverage_metric("coverage", "Samples with a valid prediction.", label="Coverage", headline=True),
 )
 OF_VERTICES = [metric.name for metric in CATALOGUE if "mpvpe" in metric.name or "auc_v" in metric.name]
