@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from vitruv.errors import SetupError, quoted, suggestion
 from vitruv.formats.destinations import user_path
 from vitruv.harness.comparing import comparison
 from vitruv.harness.comparing.reported import read_reported
@@ -15,11 +14,14 @@ from vitruv.harness.running import saving, scoring
 from vitruv.harness.running.plan import parse_options
 from vitruv.harness.storing import run
 from vitruv.harness.storing.folder import load_run
+from vitruv.report import tables
+from vitruv.report.choosing import Choices, chosen_metrics
+from vitruv.report.conclusion import conclusion
 from vitruv.report.grids import printable
-from vitruv.report.methods import methods_paragraph
+from vitruv.report.markup import notebook_html
+from vitruv.report.methods import MethodsFormat, methods_paragraph
+from vitruv.report.own_sheet import make_sheet
 from vitruv.report.progress import show_progress
-from vitruv.report.sheet import chosen_metrics
-from vitruv.report.tables import FOR_PROGRAMS, FORMATS, Format, as_html
 from vitruv.report.views import run_html, run_text
 
 PathLike = str | os.PathLike[str]
@@ -46,16 +48,28 @@ class Run(run.Run):
 class Comparison(comparison.Comparison):
     """Runs side by side. `tests` has each metric of each against the first: `difference`, `p_adjusted`, `verdict`."""
 
-    def table(self, format: Format = "text", *, metrics: Sequence[str] = (), everything: bool = False) -> str:
-        """What `vitruv compare` prints."""
-        if format not in FORMATS:
-            raise SetupError(f"There is no format {quoted(str(format))}. {suggestion(str(format), FORMATS)}")
-        everything |= format in FOR_PROGRAMS
-        return FORMATS[format](self, chosen_metrics(self.runs, self.reported, everything=everything, named=metrics))
+    def table(
+        self,
+        format: tables.Format = "text",
+        *,
+        metrics: Sequence[str] = (),
+        everything: bool = False,
+        paper: bool = False,
+        table: str | None = None,
+        by: str | None = None,
+        intervals: bool = True,
+    ) -> str:
+        """What `vitruv compare` prints. With `paper`, it is the table as the benchmark's papers print it."""
+        choices = Choices(metrics=metrics, everything=everything, paper=paper, table=table, by=by, intervals=intervals)
+        return tables.table(self, format, choices)
 
-    def methods(self) -> str:
-        """A paragraph for a paper's methods section."""
-        return methods_paragraph(self, chosen_metrics(self.runs, self.reported))
+    def conclusion(self) -> str:
+        """Which method wins on what, and what is unresolved."""
+        return conclusion(self)
+
+    def methods(self, format: MethodsFormat = "text") -> str:
+        """A paragraph for a paper's methods section. As LaTeX, it comes with BibTeX entries."""
+        return methods_paragraph(self, format)
 
     def report(self, out: PathLike, *, references: bool = False) -> None:
         """Write one HTML file, as `vitruv report` does."""
@@ -67,7 +81,7 @@ class Comparison(comparison.Comparison):
         return self.table()
 
     def _repr_html_(self) -> str:
-        return as_html(self, chosen_metrics(self.runs, self.reported))
+        return notebook_html(make_sheet(self, chosen_metrics(self)), self.runs[0].case_noun)
 
 
 def score(

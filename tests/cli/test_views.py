@@ -38,7 +38,7 @@ def test_the_short_table_has_interval_released_figure_and_coverage(run):
     ]
     assert row(run.table(), "within_5cm")[-1] == "18/30 cases, the rest count as 0"
     assert row(run.table(), "weight_error") == ["weight_error ↓", "-", "kg", "unavailable: nobody was weighed"]
-    assert Heights.released_note in run.table()
+    assert Heights.about.released_note in run.table()
     assert run.table().endswith(run.signature)
 
 

@@ -122,7 +122,7 @@ def test_stopping_early_is_said_beside_the_gain_that_it_brings(tmp_path):
     test = found(comparison, "human_error")
     assert (test.difference, test.coverage_difference, test.frame_coverage_difference) == (-150, 0, -0.75)
     assert "differs by -75 points" in comparison.table()
-    assert "with the primary full_horizon_success apart" in comparison.methods()
+    assert "with the primary Success apart" in comparison.methods()
 
 
 class Rows(Layout):

@@ -4,16 +4,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from vitruv import api
 from vitruv.cli.output import say
-from vitruv.formats.destinations import user_path
-from vitruv.harness.comparing import comparison
-from vitruv.harness.comparing.reported import Reported, read_reported
-from vitruv.harness.storing.folder import load_run
-from vitruv.harness.storing.run import Run
 from vitruv.report.grids import one_line
-from vitruv.report.methods import methods_paragraph
-from vitruv.report.sheet import chosen_metrics
-from vitruv.report.tables import FOR_PROGRAMS, FORMATS, Format
+from vitruv.report.methods import MethodsFormat
+from vitruv.report.tables import Format
 
 Runs = Annotated[list[str], Parameter(name="RUN", help="Folders that --out named. The first is the baseline.")]
 ReportedFile = Annotated[str | None, Parameter(metavar="FILE", help="A TOML file of rows copied from papers.")]
@@ -24,13 +19,18 @@ def compare(
     /,
     *,
     format: Format = "text",
+    paper: Annotated[bool, Parameter(help="Print the table as the benchmark's papers do.", show_default=False)] = False,
+    table: Annotated[str | None, Parameter(metavar="NAME", help="Only this one of the papers' tables.")] = None,
+    by: Annotated[str | None, Parameter(metavar="GROUP", help="Add rows by category, object or the like.")] = None,
     metric: Annotated[list[str] | None, Parameter(metavar="NAME", help="Show only this. Repeat it for more.")] = None,
     all: Annotated[bool, Parameter(help="Show every metric, by tier.", show_default=False)] = False,
+    no_intervals: Annotated[bool, Parameter(help="Leave out the 95% intervals.", show_default=False)] = False,
     reported: ReportedFile = None,
 ) -> None:
-    loaded, rows = _read(runs, reported)
-    metrics = chosen_metrics(loaded, rows, everything=all or format in FOR_PROGRAMS, named=metric or ())
-    print(FORMATS[format](comparison.compare(loaded, rows, metrics), metrics))
+    text = api.compare(runs, reported=reported).table(
+        format, metrics=metric or (), everything=all, paper=paper, table=table, by=by, intervals=not no_intervals
+    )
+    print(text)
 
 
 def report(
@@ -43,18 +43,12 @@ def report(
         bool, Parameter(help="Embed reference faces too. Their licences may forbid sharing.", show_default=False)
     ] = False,
 ) -> None:
-    from vitruv.report.page import write_page
-
-    write_page(comparison.compare(*_read(runs, reported)), user_path(out), references=references)
+    api.compare(runs, reported=reported).report(out, references=references)
     say(f"Wrote {out}. It opens offline, in any browser.")
 
 
-def methods(runs: Runs, /) -> None:
-    loaded, rows = _read(runs, None)
-    metrics = chosen_metrics(loaded, rows)
-    print(one_line(methods_paragraph(comparison.compare(loaded, rows, metrics), metrics)))
-
-
-def _read(folders: list[str], reported: str | None) -> tuple[list[Run], list[Reported]]:
-    runs = [load_run(user_path(folder)) for folder in folders]
-    return runs, [] if reported is None else read_reported(user_path(reported), runs)
+def methods(
+    runs: Runs, /, *, format: Annotated[MethodsFormat, Parameter(help="LaTeX comes with BibTeX entries.")] = "text"
+) -> None:
+    paragraph = api.compare(runs).methods(format)
+    print(one_line(paragraph) if format == "text" else paragraph)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from vitruv.harness.contract.metric import RELEASED
 from vitruv.harness.storing.run import Estimate, Figure, Run
-from vitruv.stats.intervals import RUN_TO_RUN
 
 ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}
 DASH = "-"
@@ -24,6 +23,7 @@ def figure_table(run: Run, *, everything: bool) -> FigureTable:
     names = [name for name in run.metrics if everything or is_headline(run, name)]
     optional = {
         "run to run": {name: _spread(run.metrics[name]) for name in names},
+        "median": {name: _median(run.metrics[name]) for name in names},
         "released": {name: _released(run, name) for name in names if not everything},
     }
     beside = {heading: column for heading, column in optional.items() if any(column.values())}
@@ -34,7 +34,7 @@ def figure_table(run: Run, *, everything: bool) -> FigureTable:
         if figure.value is None:
             gap = ["", *twin] if any(twin) else []
             return [label, DASH, unit, *gap, f"unavailable: {figure.reason}"]
-        clusters = str(figure.interval.clusters) if figure.interval and figure.interval.method != RUN_TO_RUN else ""
+        clusters = str(figure.interval.clusters) if figure.interval else ""
         return [label, number(figure.value), unit, _interval(figure, marks), *twin, clusters, scored]
 
     for name in names:
@@ -67,12 +67,21 @@ def number(value: float, like: float | None = None) -> str:
     size = abs(like or value)
     if size and not 1e-4 <= size < 1e7:
         return f"{value:.4g}"
-    return f"{value:z.{max(3 - math.floor(math.log10(size or 1)), 1)}f}"
+    return f"{value:z.{decimals_for(size)}f}"
+
+
+def decimals_for(size: float) -> int:
+    """As many as four significant digits take, and at least one."""
+    return max(3 - math.floor(math.log10(size or 1)), 1)
 
 
 def is_headline(run: Run, name: str) -> bool:
     estimate = run.metrics[name]
     return estimate.headline and (estimate.tier == "main" or estimate.value is not None or bool(_released(run, name)))
+
+
+def _median(figure: Figure) -> str:
+    return "" if figure.median is None else number(figure.median, figure.value)
 
 
 def _spread(estimate: Estimate) -> str:
@@ -96,15 +105,15 @@ def caveats(figure: Figure) -> list[str]:
     """What a reader must know of a figure's interval, or why there is none."""
     found = [figure.reason]
     if interval := figure.interval:
-        found = [
-            RUN_TO_RUN if interval.method == RUN_TO_RUN else interval.warning,
-            f"approximate ({interval.method})" if interval.approximate else None,
-        ]
+        found = [f"approximate ({interval.method})" if interval.approximate else None, *interval.warnings]
+        if interval.dominance:  # it begins with a name, which must keep its case
+            found[-1] = f"here {interval.dominance}"
     return [caveat for caveat in found if caveat]
 
 
 def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+    text = f"{text[:1].upper()}{text[1:]}"
+    return text if text.endswith("?") else f"{text.rstrip('.')}."
 
 
 def _interval(figure: Figure, marks: dict[str, str]) -> str:

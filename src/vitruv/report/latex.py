@@ -1,88 +1,78 @@
-"""A comparison as a LaTeX table that needs no package but booktabs."""
+"""A sheet as a LaTeX table that needs no package but booktabs.
 
+Without graphicx nothing can be shrunk to fit, so the widths are estimated here: they choose the font, and where
+names wrap. If the paper does load graphicx, a table that is still too wide for its page is scaled down.
+"""
+
+import math
 import re
-import unicodedata
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, zip_longest
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from typing import TypeVar
 
-from vitruv.harness.storing.run import Estimate
 from vitruv.report.figures import DASH
 from vitruv.report.grids import one_line
-from vitruv.report.sheet import REPORTED, Cell, Sheet, legend
+from vitruv.report.latex_text import breakable, ems, latex_text
+from vitruv.report.markup import plus_minus
+from vitruv.report.sheet import Cell, Heading, Row, Sheet
 
-COMMANDS = {
-    **{char: f"\\{char}" for char in "_&%#${}"},
-    **{char: f"{{{char}}}" for char in "[]*"},  # after \\ or a rule, LaTeX would take them for its options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
-    "\N{MINUS SIGN}": "$-$",
-}
-KNOWN_TO_LATEX = "ßæœøłÆŒØŁ°²³±µ§†‡—“”→↑↓\xd7\u2013\u2018\u2019"
-ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
-)
-GREEK = re.compile(
-    r"GREEK (?:SMALL LETTER (?!OMICRON)(\w+)|CAPITAL LETTER (GAMMA|DELTA|THETA|LAMDA|XI|PI|SIGMA|PHI|PSI|OMEGA))"
-)
-ARROWS = {"lower": r" $\downarrow$", "higher": r" $\uparrow$", None: ""}
-LINE_WIDTH = 78
-"""In characters of the small font: what the narrowest common page holds."""
-PAGE_HEIGHT = 46
-"""In lines, likewise."""
-LONGEST_UNBROKEN, TEXT_WIDTH = 28, 20
+# In points: one column of a two-column article, the text of a one-column article, and that of a two-column one.
+COLUMN, NARROW_PAGE, PAGE = 229, 345, 469
+PAGE_HEIGHT = 490
+FONTS = {r"\small": 9.0, r"\footnotesize": 8.2, r"\scriptsize": 7.7}
+"""The points that one of `ems` takes in each. Computer Modern's small sizes are wide for their height."""
+FITS = [(font, is_tight) for is_tight in (False, True) for font in FONTS]
+"""What is tried in turn. In a tight table, each end of an interval has a line of its own."""
+SCRIPT = FONTS[r"\scriptsize"]
+LINE, GAP = 11, 8
+WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_DISCLOSURE = 135, 85, 70
+HEADING_CHARACTERS, TIGHT_CHARACTERS = 10, 6
+LONGEST_WORD = 20
+SUBSCRIPT = re.compile(r"(?<=[A-Za-z])\\_([A-Za-z0-9]+)")
 ROW_END = r" \\"
 
 Item = TypeVar("Item")
 
 
-def latex_text(text: str) -> str:
-    r"""Text that pdfLaTeX sets as it is. A character that its default fonts lack is named by its code.
-
-    >>> print(latex_text("a_b & 5% #1, é β 中"))
-    a\_b \& 5\% \#1, \'{e} $\beta$ (U+4E2D)
-    """
-    return "".join(map(_character, unicodedata.normalize("NFC", one_line(text)))).replace("--", "-{}-")
-
-
-def _character(char: str) -> str:
-    if char in COMMANDS or char.isascii() or char in KNOWN_TO_LATEX:
-        return COMMANDS.get(char, char)
-    parts = unicodedata.normalize("NFD", char)
-    if parts[0].isalpha() and parts[0].isascii() and parts[1:] in ACCENTS:
-        return f"\\{ACCENTS[parts[1:]]}{{{parts[0]}}}"
-    if greek := GREEK.fullmatch(unicodedata.name(char, "")):
-        return f"$\\{greek[1].lower() if greek[1] else greek[2].title()}$".replace("amda", "ambda")
-    return f"(U+{ord(char):04X})"
+@dataclass(frozen=True)
+class _Column:
+    heading: list[str]
+    """Its lines."""
+    cells: list[str]
+    width: float
+    form: str = "c"
+    lines: Sequence[int] = ()
+    """How many each cell takes, if any takes several."""
+    of: Heading | None = None
 
 
 def latex_table(sheet: Sheet, signature: str) -> str:
-    """Columns that would not fit the page go into further tabulars, and tabulars that would not into further floats."""
-    notes = [f"\\textsuperscript{{{mark}}}\\,{latex_text(text)}" for text, mark in sheet.footnotes.items()]
-    notes += map(latex_text, [*legend(sheet, "Bold"), *sheet.notes])
-    notes += [f"\\emph{{{latex_text(row.name)}}}: {latex_text(row.origin)}." for row in sheet.reported]
-    blocks = [list(_tabular(sheet, columns)) for columns in _panels(sheet)]
-    heights = [2 + sum(line.endswith(ROW_END) for line in block) for block in blocks]
-    if heights[-1] + (below := len(" ".join(notes)) // 90) > PAGE_HEIGHT:
-        blocks, heights = [*blocks, []], [*heights, 0]
-    blocks[-1] += [r"\parbox{\linewidth}{\footnotesize\raggedright", *notes, "}"]
-    heights[-1] += below
+    """One tabular, if it can fit a page. Further columns go into further tabulars, and further rows into floats."""
+    font, panels = _panels(sheet)
+    is_narrow = all(_width(panel) <= COLUMN for panel in panels)
+    blocks = [block for panel in panels for block in _tabulars(sheet, panel, FONTS[font])]
+    notes = [f"\\textsuperscript{{{mark}}}\\,{breakable(text)}" for text, mark in sheet.footnotes.items()]
+    notes += map(breakable, [*sheet.legend("Bold"), *sheet.notes])
+    for some in _filled(((note, 4.2 * len(note) / COLUMN * LINE) for note in notes), PAGE_HEIGHT):
+        if some:
+            height = 4.2 * len(" ".join(some)) / (COLUMN if is_narrow else NARROW_PAGE) * LINE
+            blocks.append(([r"\parbox{\linewidth}{\footnotesize\raggedright", *some, "}"], height))
 
-    lines = ["% Needs \\usepackage{booktabs}. In two columns, make it a table*.", f"% {one_line(signature)}"]
-    for number, page in enumerate(_filled(zip(blocks, heights, strict=True), PAGE_HEIGHT)):
+    environment = "table" if is_narrow else "table*"
+    lines = [f"% {one_line(text)}" for text in (r"Needs \usepackage{booktabs}.", signature, *sheet.asides)]
+    for number, page in enumerate(_filled(blocks, PAGE_HEIGHT)):
+        content = [line for block in page for line in block]
         lines += [
-            r"\begin{table}[tp]",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
-            f"\\caption{{{latex_text(sheet.title)}{', continued' * bool(number)}.}}",
-            *(line for block in page for line in block),
-            r"\end{table}",
+            f"\\begin{{{environment}}}[tp]",
+            f"\\centering{font}\\setlength{{\\tabcolsep}}{{{GAP // 2}pt}}",
+            f"\\caption{{{breakable(sheet.title)}{', continued' if number else ''}.}}\\smallskip",
+            r"\providecommand{\resizebox}[3]{#3}",
         ]
+        if any(r"\under{" in line for line in content):
+            lines.append(r"\def\under#1#2{\vtop{\halign{\hfil##\hfil\cr#1\cr\scriptsize\strut#2\cr}}}")
+        lines += [*content, f"\\end{{{environment}}}"]
     return "\n".join(lines)
 
 
@@ -98,81 +88,199 @@ def _filled(sized: Iterable[tuple[Item, float]], room: float) -> Iterator[list[I
     yield chosen
 
 
-def _wrapped(text: str) -> list[str]:
-    """A long text as lines, which end at a space or an underscore where they can."""
-    if len(text) <= LONGEST_UNBROKEN:
-        return [text]
-    words = re.findall(rf"[^ _]{{1,{TEXT_WIDTH}}}[ _]{{0,2}}|[ _]", one_line(text))
-    return ["".join(line).strip() for line in _filled(((word, len(word)) for word in words), TEXT_WIDTH)]
+def _width(columns: Iterable[_Column]) -> float:
+    return sum(column.width + GAP for column in columns)
 
 
-class _Column(NamedTuple):
-    cells: list[list[str]]
-    """The lines of the heading, and then those of each row."""
-    width: float
-    tier: str = ""
+def _panels(sheet: Sheet) -> tuple[str, list[list[_Column]]]:
+    """The font, and the columns of each tabular."""
+    for font, is_tight in FITS if not sheet.headings[0].tier else ():
+        size = FONTS[font]
+        before, figures = _leading_columns(sheet, size, NARROWEST_NAMES), _figure_columns(sheet, size, is_tight)
+        if _width(before + figures) <= PAGE:
+            others = _width([*before[:-1], *figures]) + GAP
+            room = max(NARROW_PAGE - others, min(WIDEST_UNWRAPPED, PAGE - others))
+            return font, [_leading_columns(sheet, size, room) + figures]
+
+    font, size = next(iter(FONTS.items()))
+    before, panels = _leading_columns(sheet, size, NARROWEST_NAMES), []
+    for tier, members in groupby(
+        _figure_columns(sheet, size, False), lambda column: column.of.tier if column.of else ""
+    ):
+        names = replace(before[-1], heading=[f"\\emph{{{tier}}}", *before[-1].heading]) if tier else before[-1]
+        sized = ((column, column.width + GAP) for column in members)
+        panels += [[*before[:-1], names, *some] for some in _filled(sized, NARROW_PAGE - _width(before))]
+    return font, panels
 
 
-def _width(char: str) -> float:
-    if (printed := _character(char)).startswith("(U+"):
-        return 1.3 * len(printed)
-    return 2.2 if char in "MW" else 1.6 if char.isupper() or char in "mw%&#<>+=@" else 1
+def _leading_columns(sheet: Sheet, size: float, room: float) -> list[_Column]:
+    """The groups, if there are any, and the rows' names."""
+    rows = sheet.rows
+    names = _text_column(sheet.row_heading, [row.name for row in rows], size, room, [row.marks for row in rows])
+    if not sheet.group_heading:
+        return [names]
+    return [_text_column(sheet.group_heading.capitalize(), [row.group for row in rows], size, NARROWEST_NAMES), names]
 
 
-def _text_column(heading: str, texts: Sequence[str], tier: str = "") -> _Column:
-    cells = [_wrapped(text) for text in (heading, *texts)]
-    width = max(sum(map(_width, line)) for cell in cells for line in cell)
-    return _Column([["--" if line == DASH else latex_text(line) for line in cell] for cell in cells], width, tier)
+def _text_column(
+    heading: str, texts: Sequence[str], size: float, room: float, marks: Sequence[Sequence[str]] = ()
+) -> _Column:
+    raised = [",".join(own) for own in marks or [()] * len(texts)]
+    widths = [size * ems(text) + SCRIPT * ems(own) for text, own in zip(texts, raised, strict=True)]
+    width = max(size * ems(heading), *widths)
+    wraps = width > room
+    cells = []
+    for text, own, own_width in zip(texts, raised, widths, strict=True):
+        cell = f"\\raggedright {breakable(text)}" if own_width > room else _text(text)
+        cells.append(cell + _superscript(own))
+    lines = [math.ceil(1.2 * own / room) if own > room else 1 for own in widths]
+    return _Column([latex_text(heading)], cells, min(width, room), f"p{{{room:.0f}pt}}" if wraps else "l", lines)
 
 
-def _metric_column(name: str, estimate: Estimate, cells: Sequence[Cell], tier: str) -> _Column:
-    heading = _wrapped(name)
-    width = max(*map(len, heading), *(max(0.9 * len(c.interval), len(c.value) + 2 * len(c.marks)) for c in cells))
-    rows = [[_value(c), *[f"{{\\scriptsize {_signed(c.interval)}}}"] * bool(c.interval)] for c in cells]
-    return _Column([[*map(latex_text, heading), _unit(estimate)], *rows], max(width, len(estimate.unit) + 4), tier)
-
-
-def _panels(sheet: Sheet) -> Iterator[list[_Column]]:
-    """Each begins with the rows' names. In a table that has all metrics, a tier begins a new one."""
-    rows, by_tier = sheet.rows + sheet.reported, sheet.is_by_tier
-    names = _text_column("Method", [row.name for row in rows])
+def _figure_columns(sheet: Sheet, size: float, is_tight: bool) -> list[_Column]:
     columns = [
-        _text_column(key.title(), [row.disclosed[key] for row in rows], "main" * by_tier) for key in sheet.disclosures
+        _text_column(key.capitalize(), [row.disclosed.get(key, DASH) for row in sheet.rows], size, WIDEST_DISCLOSURE)
+        for key in sheet.disclosures
     ]
-    for name, estimate in sheet.metrics.items():
-        columns.append(_metric_column(name, estimate, [row.cells[name] for row in rows], estimate.tier * by_tier))
-    for tier, members in groupby(columns, lambda column: column.tier):
-        first = names._replace(cells=[[*[f"\\emph{{{tier}}}"] * by_tier, "Method"], *names.cells[1:]])
-        for panel in _filled(((column, column.width + 2) for column in members), LINE_WIDTH - max(names.width, 10)):
-            yield [first, *panel]
+    for position, heading in enumerate(sheet.headings):
+        columns.append(_metric_column(sheet, heading, [row.cells[position] for row in sheet.rows], size, is_tight))
+    if sheet.has_coverage:
+        columns.append(_coverage_column(sheet.rows, size, is_tight))
+    return columns
 
 
-def _tabular(sheet: Sheet, columns: Sequence[_Column]) -> Iterator[str]:
-    def lines(cells: Iterable[Iterable[str]]) -> list[str]:
-        return [" & ".join(line) + ROW_END for line in zip_longest(*cells, fillvalue="")]
+def _metric_column(sheet: Sheet, heading: Heading, cells: Sequence[Cell], size: float, is_tight: bool) -> _Column:
+    texts, widths, heights = [], [], []
+    for cell in cells:
+        spread, below = plus_minus(sheet, cell), _small_lines(cell.below, is_tight)
+        value = "--" if cell.value == DASH else _signed(cell.value)
+        value = f"\\textbf{{{value}}}" if cell.is_best else value
+        width = size * ems(cell.value) * (1.15 if cell.is_best else 1)
+        if spread and sheet.raises_plus_minus:
+            value, width = f"${value.replace('$', '')}^{{\\pm{spread[1:]}}}$", width + 0.9 * SCRIPT * ems(spread)
+        elif spread:
+            value, width = f"{value} {latex_text(spread)}", width + size * ems(f" {spread}")
+        if cell.superscript:
+            value += f"\\rlap{{{_superscript(cell.superscript)}}}"
+        texts.append(_over(value, map(_signed, below)))
+        widths += [width, *(SCRIPT * ems(line.replace("-", "+")) for line in below)]
+        heights.append(1 + len(below))
 
-    headings, *rows = zip(*(column.cells for column in columns), strict=True)
-    yield f"\\begin{{tabular*}}{{\\linewidth}}{{@{{\\extracolsep{{\\fill}}}}l{'c' * (len(columns) - 1)}@{{}}}}"
-    yield r"\toprule"
-    yield from reversed(lines(map(reversed, headings)))  # so that they end on one line
-    yield r"\midrule"
-    for position, row in enumerate(rows):
-        if position == len(sheet.rows):
+    lines = _heading_lines(heading, max(widths) / size, TIGHT_CHARACTERS if is_tight else HEADING_CHARACTERS)
+    written = [latex_text(line) for line in lines]
+    if not _is_name(heading):
+        written = [SUBSCRIPT.sub(r"\\textsubscript{\1}", line) for line in written]
+    return _Column(written, texts, max(*widths, *(size * ems(line) for line in lines)), lines=heights, of=heading)
+
+
+def _small_lines(texts: Sequence[str], is_tight: bool) -> list[str]:
+    return [line for text in texts for line in (text.rsplit(" ", 1) if is_tight else [text])]
+
+
+def _over(text: str, lines: Iterable[str]) -> str:
+    for line in lines:
+        text = f"\\under{{{text}}}{{{line}}}"
+    return text
+
+
+def _is_name(heading: Heading) -> bool:
+    """Whether its metric has no label, so that an underscore parts words and starts no subscript."""
+    return heading.metric.startswith(heading.label)
+
+
+def _heading_lines(heading: Heading, room: float, characters: int) -> list[str]:
+    """On one line if the figures are as wide, and otherwise with the unit below the label."""
+    if ems(heading.text) <= room:
+        return [heading.text]
+    lines = _wrapped(heading.label, max(characters, round(2 * room)), at_underscores=_is_name(heading))
+    if heading.unit or characters == TIGHT_CHARACTERS:
+        return [*lines, replace(heading, label="").text]
+    return [*lines[:-1], f"{lines[-1]} {heading.arrow}".rstrip()]
+
+
+def _wrapped(text: str, characters: int, *, at_underscores: bool = True) -> list[str]:
+    """As lines that end at a space or an underscore. Only a very long word is cut."""
+    spaced = one_line(text).replace("_", "_ ") if at_underscores else one_line(text)
+    lines = textwrap.wrap(spaced, characters, break_long_words=False, break_on_hyphens=False)
+    lines = [line.replace("_ ", "_") if at_underscores else line for line in lines]
+    return [part for line in lines for part in textwrap.wrap(line, max(characters, LONGEST_WORD))] or [""]
+
+
+def _coverage_column(rows: Sequence[Row], size: float, is_tight: bool) -> _Column:
+    cells, heights, width = [], [], size * ems("Coverage")
+    for row in rows:
+        share, below = _text(row.coverage[0] if row.coverage else DASH), _small_lines(row.coverage[1:], is_tight)
+        cells.append(_over(share, map(latex_text, below)))
+        heights.append(1 + len(below))
+        width = max(width, size * ems(share), *(SCRIPT * ems(line) for line in below))
+    return _Column(["Coverage"], cells, width, lines=heights)
+
+
+def _tabulars(sheet: Sheet, columns: Sequence[_Column], size: float) -> Iterator[tuple[list[str], float]]:
+    """The lines of each with its height: one, or as many as it takes for each to fit a page."""
+    head = [*_headers(columns, size), " & ".join(_stacked(column.heading) for column in columns) + ROW_END]
+    heights = [LINE * max(column.lines[row] for column in columns) + 3 for row in range(len(sheet.rows))]
+    above = LINE * (2 + len(head) + max(len(column.heading) for column in columns))
+    sections = [list(rows) for _, rows in groupby(range(len(sheet.rows)), lambda row: sheet.rows[row].group)]
+    room = PAGE_HEIGHT - above
+    parts = [part for rows in sections for part in _filled(((row, heights[row]) for row in rows), room)]
+    for some in _filled(((part, sum(heights[row] for row in part)) for part in parts), room):
+        rows = [row for part in some for row in part]
+        lines = [
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            f"\\begin{{tabular}}{{{''.join(column.form for column in columns)}}}",
+            *(r"\toprule", *head, r"\midrule"),
+            *_body(sheet, columns, rows),
+            *(r"\bottomrule", r"\end{tabular}}\par\smallskip"),
+        ]
+        yield lines, above + sum(heights[row] for row in rows)
+
+
+def _headers(columns: Sequence[_Column], size: float) -> list[str]:
+    """The line of headings that span several columns, with the rules under them."""
+    cells, rules, start = [], "", 1
+    for (header, marks), members in groupby(columns, lambda c: (c.of.header, c.of.header_marks) if c.of else ("", ())):
+        spanned = list(members)
+        if header:
+            # It is wrapped so as to make its columns no wider.
+            lines, room = [header], _width(spanned) - GAP - SCRIPT * ems(",".join(marks))
+            for characters in range(len(header), 2, -1):
+                if max(map(ems, lines)) * size > room:
+                    lines = _wrapped(header, characters)
+            text = _stacked([latex_text(line) for line in lines]) + _superscript(",".join(marks))
+            cells.append(f"\\multicolumn{{{len(spanned)}}}{{c}}{{{text}}}")
+            rules += f"\\cmidrule(lr){{{start}-{start + len(spanned) - 1}}}"
+        else:
+            cells += [""] * len(spanned)
+        start += len(spanned)
+    return [" & ".join(cells) + ROW_END, rules] if rules else []
+
+
+def _body(sheet: Sheet, columns: Sequence[_Column], rows: Sequence[int]) -> Iterator[str]:
+    for previous, position in pairwise([None, *rows]):
+        row, cells = sheet.rows[position], [column.cells[position] for column in columns]
+        before = row if previous is None else sheet.rows[previous]
+        is_ruled = before.group != row.group or (before.kind != row.kind and not row.group)
+        if is_ruled:
             yield r"\midrule"
-            yield f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\\footnotesize\\emph{{{REPORTED}}}}}{ROW_END}"
-        yield from lines(row)
-    yield r"\bottomrule"
-    yield r"\end{tabular*}\par\smallskip"
+        elif previous is not None and sheet.group_heading:
+            cells[0] = ""
+        if previous is not None and not is_ruled and any(column.lines[previous] > 1 for column in columns):
+            yield r"\addlinespace[3pt]"
+        # Within a ragged cell, \\ would end a line of the cell and not the row.
+        yield " & ".join(cells) + (r" \tabularnewline" if columns[-1].form.startswith("p") else ROW_END)
 
 
-def _unit(estimate: Estimate) -> str:
-    return (f"({latex_text(estimate.unit)})" * bool(estimate.unit) + ARROWS[estimate.direction]).strip()
+def _stacked(lines: Sequence[str]) -> str:
+    return lines[0] if len(lines) == 1 else "\\shortstack{" + r"\\".join(f"\\strut {line}" for line in lines) + "}"
 
 
-def _value(cell: Cell) -> str:
-    value = "--" if cell.value == DASH else _signed(cell.value)
-    marks = f"\\rlap{{\\textsuperscript{{{latex_text(cell.marks)}}}}}" * bool(cell.marks)
-    return (f"\\textbf{{{value}}}" if cell.is_best else value) + marks
+def _text(text: str) -> str:
+    return "--" if text == DASH else latex_text(text)
+
+
+def _superscript(marks: str) -> str:
+    return f"\\textsuperscript{{{latex_text(marks)}}}" if marks else ""
 
 
 def _signed(numbers: str) -> str:

@@ -26,9 +26,13 @@ from vitruv.harness.panels import Panel, Picture, Restricted
 from vitruv.harness.running.previews import WHOLE_RUN, ranking_metrics, worst_first
 from vitruv.harness.storing.folder import load_previews
 from vitruv.harness.storing.run import Run
+from vitruv.report.choosing import chosen_metrics
+from vitruv.report.conclusion import conclusion
+from vitruv.report.markup import differences_html, figures_html
 from vitruv.report.methods import methods_paragraph
-from vitruv.report.sheet import chosen_metrics, make_sheet
-from vitruv.report.tables import as_latex, differences_html, figures_html, heading
+from vitruv.report.own_sheet import heading_of, make_sheet
+from vitruv.report.remarks import failure_account
+from vitruv.report.tables import table
 from vitruv.report.views import spelled
 
 MARK = '<!doctype html>\n<meta name="generator" content="vitruv">'
@@ -56,8 +60,8 @@ def _require_replaceable(out: Path) -> None:
 def write_page(comparison: Comparison, out: Path, *, references: bool) -> None:
     _require_replaceable(out)
     runs, first = comparison.runs, comparison.runs[0]
-    headline, every = (chosen_metrics(runs, comparison.reported, everything=flag) for flag in (False, True))
-    short, long = make_sheet(comparison, headline), make_sheet(comparison, every)
+    headline, every = (chosen_metrics(comparison, everything=flag) for flag in (False, True))
+    long, short = make_sheet(comparison, every), make_sheet(comparison, headline)
     (plotly,) = find_spec("plotly").submodule_search_locations  # type: ignore[misc, union-attr]
     templates = Environment(loader=PackageLoader("vitruv.report", "assets"), autoescape=True, undefined=StrictUndefined)
     page = templates.get_template("report.html").generate(
@@ -70,8 +74,10 @@ def write_page(comparison: Comparison, out: Path, *, references: bool) -> None:
         tests=differences_html(short, first.case_noun),
         all_figures=figures_html(long, transposed=True),
         all_tests=differences_html(long, first.case_noun),
-        latex=as_latex(comparison, headline),
-        methods=methods_paragraph(comparison, headline),
+        conclusion=conclusion(comparison),
+        failure_account=failure_account,
+        latex=table(comparison, "latex"),
+        methods=methods_paragraph(comparison),
         accounts=[(name, run, _reasons(run), _facts(run)) for name, run in zip(comparison.names, runs, strict=True)],
         # `<` is spelled out, so that no text can end the script element.
         data=_json(_data(comparison, headline, every, references)).replace("<", "\\u003c"),
@@ -110,7 +116,7 @@ def _data(comparison: Comparison, headline: Sequence[str], every: Sequence[str],
         "listed": listed,
         "metrics": {
             n: {
-                "label": "\xa0".join(heading(n, e).rsplit(" ", bool(e.direction))),
+                "label": "\xa0".join(heading_of(n, e).text.rsplit(" ", bool(e.direction))),
                 "direction": e.direction,
                 "meaning": e.meaning,
                 "kind": e.kind,

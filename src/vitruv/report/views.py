@@ -57,7 +57,10 @@ def _title(run: Run) -> str:
     size = counted(len({trial.case for trial in run.trials}), run.case_noun)
     if _noun(run.trials, run.case_noun) != run.case_noun:
         size += f", {counted(len(run.trials), 'trial')}"
-    return f"{run.name} on {run.protocol}: {size} ({run.stage}{', incomplete' * bool(run.incomplete)})"
+    states = [run.stage] if run.study is not None else []
+    if run.incomplete:
+        states.append("incomplete")
+    return f"{run.name} on {run.protocol}: {size}" + (f" ({', '.join(states)})" if states else "")
 
 
 def _account(run: Run, everything: bool) -> Iterator[str]:

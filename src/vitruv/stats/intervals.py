@@ -39,8 +39,15 @@ class Interval:
     effective_clusters: float
     approximate: bool = False
     warning: str | None = None
-    dominant: str | None = None
-    """The cluster that holds over half of the variance. No interval for such a mean can be trusted."""
+    dominance: str | None = None
+    """The part of `warning` that names a cluster with over half of the variance. No interval suits such a mean."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """`warning` in its parts."""
+        if self.dominance is None:
+            return [self.warning] if self.warning else []
+        return [part for part in (_few_clusters(self.effective_clusters), self.dominance) if part]
 
     def clipped(self, low: float, high: float) -> Self:
         return replace(self, low=min(max(self.low, low), high), high=max(min(self.high, high), low))
@@ -128,8 +135,8 @@ def _naming_dominant(interval: Interval, sample: Sample) -> Interval:
         mean, without = math.sqrt(max(mean, 0)), math.sqrt(max(without, 0))
     by = f"{abs(without / mean - 1):.0%}" if abs(mean) > ROUNDING * abs(without) else f"{abs(without):.3g}"
     who = name if isinstance(name, str) else f"cluster {name}"
-    warnings = [interval.warning, f"{who} alone moves this mean by {by}"]
-    return replace(interval, warning="; ".join(filter(None, warnings)), dominant=str(name))
+    named = replace(interval, dominance=f"{who} alone moves this mean by {by}")
+    return replace(named, warning="; ".join(named.warnings))
 
 
 def rate_interval(sample: Sample) -> Interval | None:
@@ -224,6 +231,8 @@ def _around(estimate: float, half: float, method: str, design: Sample) -> Interv
 
 
 def _interval(low: float, high: float, method: str, clusters: int, effective: float) -> Interval:
-    few = round(effective, 9) < FEW_CLUSTERS
-    warning = f"fewer than {FEW_CLUSTERS} effective clusters" if few else None
-    return Interval(low, high, method, clusters, float(effective), warning=warning)
+    return Interval(low, high, method, clusters, float(effective), warning=_few_clusters(effective))
+
+
+def _few_clusters(effective: float) -> str | None:
+    return f"fewer than {FEW_CLUSTERS} effective clusters" if round(effective, 9) < FEW_CLUSTERS else None

@@ -89,7 +89,7 @@ def _figure(draft: Draft) -> Figure:
     if draft.value is None:
         return Figure(value=None, reason=draft.reason or "no case has a value", scheduled=draft.scheduled)
     metric, interval, reason, median = draft.metric, draft.interval, draft.reason, None
-    if interval and interval.dominant is not None and draft.case_values is not None:
+    if interval and interval.dominance and draft.case_values is not None:
         median = reported(metric, float(np.median(draft.case_values / 2) * 2))  # the sum of two may overflow
     if interval and math.isfinite(interval.high - interval.low):
         low, high = reported(metric, interval.low), reported(metric, interval.high)
