@@ -229,7 +229,7 @@ class TestSubmission:
         ("key", "change", "message"),
         [
             ("pred.mano.pose.r", lambda value: value[..., 0], "not (T, 16, 3, 3)"),
-            ("pred.object.rot", lambda value: value[:-1], "only 19 of 20 frames"),
+            ("pred.object.rot", lambda value: value[:-1], "has only 19 frames"),
             ("pred.object.cam_t", lambda value: value * np.nan, "not finite at frame 0"),
             ("pred.mano.beta.l", lambda value: value.astype("f8"), "neither float32 nor float16"),
             ("meta_info.imgname", lambda value: ["s03/box_use_02/0/00010.jpg"], "not of this case"),

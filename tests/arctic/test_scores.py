@@ -104,7 +104,7 @@ def test_a_missing_case_scores_no_success_and_intervals_resample_objects(study):
 @pytest.mark.parametrize(
     ("change", "status", "reason"),
     [
-        (lambda value: value[:5], "terminated", "the left hand has only 5 of 20 frames"),
+        (lambda value: value[:5], "terminated", "the left hand ends before frame"),
         (lambda value: value * np.nan, "nan", "the left hand is not finite at frame"),
         (lambda value: value.reshape(20, 48, 3), "invalid", "has shape (20, 48, 3), not (T, 16, 3, 3)"),
         (lambda value: ["text"], "invalid", "is not an array of numbers"),

@@ -13,8 +13,6 @@ from vitruv.models.skinned import SkinnedModel, read_model_file
 VERTICES, JOINTS, BETAS = 778, 16, 10
 TIPS = [744, 320, 443, 554, 671]
 """Of the thumb and then the index, middle, ring and little fingers."""
-BONES = [(0 if joint % 3 == 1 else joint - 1, joint) for joint in range(1, JOINTS)]
-BONES += zip((15, 3, 6, 12, 9), range(JOINTS, JOINTS + len(TIPS)), strict=True)
 VERTICES_AT_ONCE = 32
 
 

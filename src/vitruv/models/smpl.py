@@ -11,8 +11,6 @@ from vitruv.arrays import Array, Floats, all_finite, as_floats
 from vitruv.digest import short_digest
 from vitruv.errors import BadFileError, SetupError, remedy
 from vitruv.formats.files import named
-from vitruv.formats.npz_keys import keyword, require_shape
-from vitruv.formats.numpy_files import Archive
 from vitruv.models.loading import LoadedOnce, find_model_file
 from vitruv.models.skinned import SkinnedModel, read_model_file
 
@@ -87,30 +85,12 @@ class BodyModel:
         return as_floats(values[:count])
 
 
-class ParameterOutline(NamedTuple):
-    """What a file's `poses`, `trans`, `betas` and `gender` are, known without reading the arrays."""
-
-    frames: int
-    joints: int
-    gender: str
-    betas: int
-
-    @classmethod
-    def read(cls, archive: Archive) -> Self:
-        frames, width = require_shape(archive, "poses", ("T", "72 or 165"))
-        if width / 3 not in (24, 55):
-            raise BadFileError(archive.path, f"`poses` has {width} values a frame, not 72 (SMPL) or 165 (SMPL-X)")
-        require_shape(archive, "trans", (frames, 3))
-        betas = require_shape(archive, "betas", ("B",), (frames, "B"), (1, "B"))[-1]
-        return cls(frames, width // 3, keyword(archive, "gender", ("neutral", "male", "female")) or "neutral", betas)
-
-
 class ModelFolder:
     def __init__(self, folder: Path | None) -> None:
         self._folder, self._models = folder, LoadedOnce()
 
-    def get(self, family: str | int, gender: str) -> BodyModel:
-        return self._models.get(_load, self._folder, {24: "smpl", 55: "smplx"}.get(family, family), gender)
+    def get(self, family: str, gender: str) -> BodyModel:
+        return self._models.get(_load, self._folder, family, gender)
 
     def has(self, family: str, gender: str) -> bool:
         return bool(self._folder and _find(self._folder, family, gender))

@@ -240,6 +240,6 @@ def _as_given(human: Human) -> object:
     return poses, form.parts, form.adds_hand_mean, replace(given, poses=np.empty(0)), given.model.digest
 
 
-def blank_warning(frames: Ints) -> str:
+def blank_warning(frames: Ints, subject: str = "it") -> str:
     more = f" and {len(frames) - 1} more" if len(frames) > 1 else ""
-    return f"it is a single point, such as all zeros, at frame {frames[0]}{more}. Such a placeholder is skipped."
+    return f"{subject} is a single point, such as all zeros, at frame {frames[0]}{more}. Such a placeholder is skipped."

@@ -31,7 +31,7 @@ class Proportions(NamedTuple):
     size: float
 
 
-def collapsed(points: Array) -> Bools:
+def collapsed(points: Array, farthest: float = FARTHEST_POINT) -> Bools:
     """The frames in which all points are one, as in a frame of zeros: (T, N, 3) -> (T).
 
     >>> collapsed(np.array([np.zeros((3, 3)), np.eye(3)]))
@@ -41,7 +41,7 @@ def collapsed(points: Array) -> Bools:
         return np.zeros(len(points), bool)
     first = as_floats(points[:, 0])
     with np.errstate(invalid="ignore", over="ignore"):
-        found = ((np.abs(first - points[:, -1]) < POINT) & (np.abs(first) < FARTHEST_POINT)).all(axis=1)
+        found = ((np.abs(first - points[:, -1]) < POINT) & (np.abs(first) < farthest)).all(axis=1)
         if found.any():
             found[found] = (np.abs(points[found] - first[found, None]) < POINT).all(axis=(1, 2))
     return np.asarray(found)

@@ -32,7 +32,7 @@ def require_points(archive: Archive, key: str, frames: int | str = "T", points: 
     try:
         found = require_shape(archive, key, (frames, points, 3))
     except BadFileError as error:
-        hint = _points_hint(archive.header(key).shape) if key in archive else None
+        hint = points_hint(archive.header(key).shape) if key in archive else None
         raise BadFileError(archive.path, probably(error.problem, hint)) from None
     if not found[1]:
         raise BadFileError(archive.path, f"`{key}` has no point in a frame")
@@ -43,7 +43,7 @@ def probably(problem: str, hint: str | None) -> str:
     return f"{problem}. It is probably {hint}" if hint else problem
 
 
-def _points_hint(shape: tuple[int, ...]) -> str | None:
+def points_hint(shape: tuple[int, ...]) -> str | None:
     match shape:
         case (_, 3):
             return ONE_FRAME

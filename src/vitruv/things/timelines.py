@@ -40,8 +40,8 @@ class Timeline:
             if not np.array_equal(own.frame_ids, truth.frame_ids[:rows]):
                 raise BadFileError(archive.path, "the ground truth has `frame_ids` too, and they are not the same")
             return cls(own.valid, None, own.fps)
-        if own.fps is None:
-            require_same_rate(archive, own.length, len(truth.valid), truth.fps)
+        if own.fps is None and (problem := other_rate(own.length, len(truth.valid), truth.fps)):
+            raise BadFileError(archive.path, problem)
         return own
 
     @property
@@ -86,15 +86,13 @@ def read_frame_ids(archive: Archive, rows: int) -> Ints:
     return ids.astype(np.intp)
 
 
-def require_same_rate(archive: Archive, frames: int, true_frames: int, true_fps: float | None) -> None:
-    """Two, three or four times the true frames are the same video at another rate."""
+def other_rate(frames: int, true_frames: int, true_fps: float | None) -> str | None:
+    """Two, three or four times the true frames are the same video at another rate. This says so, if they are."""
     for factor in RATE_FACTORS:
         if true_frames >= FEWEST_FRAMES_FOR_A_RATE and abs(frames - factor * true_frames) < factor:
-            rate = (
-                f"at {factor * true_fps:g} fps, not {true_fps:g}" if true_fps else f"at {factor} times the frame rate"
+            rate = f"{factor * true_fps:g} fps, not {true_fps:g}" if true_fps else f"{factor} times the frame rate"
+            return (
+                f"it has {frames} frames for the ground truth's {true_frames}, so it is probably at {rate}. "
+                f"Keep `[::{factor}]`, or cut it to {true_frames} frames if it only runs on"
             )
-            raise BadFileError(
-                archive.path,
-                f"it has {frames} frames for the ground truth's {true_frames}, so it is probably {rate}. "
-                f"Keep `[::{factor}]`, or cut it to {true_frames} frames if it only runs on",
-            )
+    return None

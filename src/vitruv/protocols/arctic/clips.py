@@ -1,65 +1,90 @@
 """One side of a case: the arrays of its right hand, left hand and object, from either layout."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from vitruv.arrays import Array, Bools, Ints, finite_rows
-from vitruv.errors import BadFileError
-from vitruv.formats.numpy_files import Archive, Npz
-from vitruv.models.mano import BETAS, JOINTS, TIPS, with_tips
+from vitruv.errors import BadFileError, listing, quoted
+from vitruv.formats.npz_keys import keyword
+from vitruv.formats.numpy_files import Archive
+from vitruv.models.mano import BETAS, JOINTS, with_tips
 from vitruv.protocols.arctic.assets import HANDS, SMPLX_VERTICES
-from vitruv.protocols.arctic.cases import CaseFolder, Source
+from vitruv.protocols.arctic.cases import CaseFolder
+from vitruv.things.plausibility import collapsed
+from vitruv.things.shape_hints import points_hint, probably, require_points
+from vitruv.things.skeletons import SKELETONS
 
 OBJECT = "o"
 ENTITIES = {"r": "right hand", "l": "left hand", OBJECT: "object"}
+MANO = SKELETONS["mano"]
 SMPLX_JOINTS = {"r": [21, *range(40, 55)], "l": [20, *range(25, 40)]}
 MOST_FRAMES = 50_000
 
+HAND_JOINTS, HAND_VERTICES = "hand joints", "hand vertices"
+OBJECT_ANGLE, OBJECT_VERTICES = "object angle", "object vertices"
+PARTS = {
+    HAND_JOINTS: {"r": "joints_r", "l": "joints_l"},
+    HAND_VERTICES: {"r": "verts_r", "l": "verts_l"},
+    OBJECT_ANGLE: {OBJECT: "obj_angle"},
+    OBJECT_VERTICES: {OBJECT: "obj_verts"},
+}
+"""What a method may or may not predict, with each entity's key in the geometry layout. The two hands go together."""
+SMPLX_KEYS = {HAND_JOINTS: "smplx_joints", HAND_VERTICES: "smplx_verts"}
+GEOMETRY_KEYS = (*(key for keys in PARTS.values() for key in keys.values()), *SMPLX_KEYS.values(), "skeleton")
+
 Shape = tuple[int | None, ...]
 """Of one frame. None is any size."""
-Shapes = Mapping[str, Mapping[str, Shape]]
-"""By entity, then by key."""
+Word = Literal["pred", "targets"]
 
 
-def parameter_shapes(word: Literal["pred", "targets"]) -> Shapes:
+def parameter_shapes(word: Word) -> dict[str, dict[str, Shape]]:
+    """By entity, then by key: pose, betas and translation, or angle, rotation and translation."""
     hand = {"pose": (JOINTS, 3, 3) if word == "pred" else (3 * JOINTS,), "beta": (BETAS,), "cam_t": (3,)}
     shapes = {side: {f"{word}.mano.{key}.{side}": shape for key, shape in hand.items()} for side in HANDS}
     return {**shapes, OBJECT: {f"{word}.object.radian": (), f"{word}.object.rot": (3,), f"{word}.object.cam_t": (3,)}}
 
 
-def parameter_keys(word: Literal["pred", "targets"]) -> list[str]:
+def parameter_keys(word: Word) -> list[str]:
     return [key for keys in parameter_shapes(word).values() for key in keys]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Clip:
+    parts: list[str]
+    """Those of `PARTS` that it gives."""
     is_parameters: bool = False
     is_smplx: bool = False
-    arrays: dict[str, list[Array]] = field(default_factory=dict)
-    """By entity: pose, betas and translation, or angle, rotation and translation; else joints or angle, then vertices.
-
-    A hand of SMPL-X without a bridge has only its joints.
-    """
+    arrays: dict[str, dict[str, Array]] = field(default_factory=dict)
+    """By entity, then by part. Parameters are by their keys, in the order of `parameter_shapes`."""
     faults: dict[str, str] = field(default_factory=dict)
-    """Why each of the other entities is absent throughout."""
+    """Why an entity that it should give is absent throughout."""
 
     @property
     def types(self) -> list[str]:
-        return sorted({array.dtype.name for arrays in self.arrays.values() for array in arrays})
+        return sorted({array.dtype.name for arrays in self.arrays.values() for array in arrays.values()})
 
     def length(self, entity: str) -> int:
-        return min(map(len, self.arrays.get(entity, ())), default=0)
+        return min(map(len, self.arrays[entity].values())) if entity in self.arrays else 0
 
-    def present(self, entity: str, frames: int) -> Bools:
+    def finite(self, entity: str, frames: int) -> Bools:
         found, length = np.zeros(frames, bool), min(self.length(entity), frames)
         if length:
             # NumPy has no quick minimum of float16.
-            rows = (a[:length].astype("f4") if a.dtype.itemsize == 2 else a[:length] for a in self.arrays[entity])
-            found[:length] = np.all([finite_rows(array) for array in rows], axis=0)
+            rows = (array[:length] for array in self.arrays[entity].values())
+            found[:length] = np.all([finite_rows(a.astype("f4") if a.itemsize == 2 else a) for a in rows], axis=0)
+        return found
+
+    def blank(self, entity: str, frames: int) -> Bools:
+        """The frames in which it is a single point. However far out that is, it would be in perfect contact."""
+        found, length = np.zeros(frames, bool), min(self.length(entity), frames)
+        arrays = self.arrays.get(entity, {})
+        if points := [arrays[part] for part in (OBJECT_VERTICES, HAND_VERTICES, HAND_JOINTS) if part in arrays]:
+            found[:length] = collapsed(points[0][:length], farthest=np.inf)
         return found
 
 
@@ -72,76 +97,86 @@ def checked(place: Path, key: str, value: object, shape: Shape) -> Array:
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         raise BadFileError(place, f"`{key}` is not an array of numbers")
     array = value[:, 0] if not shape and value.shape[1:] == (1,) else value
-    _require_shape(place, key, array.shape, shape)
+    found = array.shape
+    if len(found) != 1 + len(shape) or any(n != (m or n) or not n for n, m in zip(found[1:], shape, strict=True)):
+        problem = f"`{key}` has shape {found}, not ({', '.join(['T', *(str(size or 'N') for size in shape)])})"
+        raise BadFileError(place, probably(problem, points_hint(found) if len(shape) == 2 else None))
     return array
 
 
-def _require_shape(place: Path, key: str, found: tuple[int, ...], shape: Shape) -> None:
-    if len(found) != 1 + len(shape) or any(n != (m or n) or not n for n, m in zip(found[1:], shape, strict=True)):
-        wanted = ", ".join(["T", *(str(size or "N") for size in shape)])
-        raise BadFileError(place, f"`{key}` has shape {found}, not ({wanted})")
+def _read_entity(clip: Clip, entity: str, place: Path, read: Callable[[], dict[str, Array]]) -> None:
+    try:
+        if arrays := read():
+            clip.arrays[entity] = arrays
+    except BadFileError as error:
+        clip.faults[entity] = fault_in(place, error)
 
 
-def _read(clip: Clip, place: Path, read: Callable[[str], object], shapes: Shapes, frames: int | None = None) -> Clip:
-    for entity, keys in shapes.items():
-        try:
-            clip.arrays[entity] = [checked(place, key, read(key), shape)[:frames] for key, shape in keys.items()]
-        except BadFileError as error:
-            clip.faults[entity] = fault_in(place, error)
+def read_parameters(case: CaseFolder, word: Word, frames: int | None = None, *, whole: bool = True) -> Clip:
+    """Unless it must be `whole`, it may have no file of the hands, or none of the object."""
+
+    def read(entity: str) -> dict[str, Array]:
+        shapes = parameter_shapes(word)[entity] if any(entity in PARTS[part] for part in parts) else {}
+        return {key: checked(case.path, key, case.read(key), shape)[:frames] for key, shape in shapes.items()}
+
+    given = {entity for entity, keys in parameter_shapes(word).items() if whole or keys.keys() & case.files.keys()}
+    parts = [part for part, entities in PARTS.items() if entities.keys() & given]
+    clip = Clip(parts, is_parameters=True)
+    for entity in ENTITIES:
+        _read_entity(clip, entity, case.path, partial(read, entity))
     return clip
 
 
-def read_parameters(case: CaseFolder, word: Literal["pred", "targets"], frames: int | None = None) -> Clip:
-    return _read(Clip(is_parameters=True), case.path, case.read, parameter_shapes(word), frames)
+def read_geometry(archive: Archive, counts: Mapping[str, int], parts: Collection[str] = PARTS) -> Clip:
+    """Those `parts`. `counts` are the entities' numbers of vertices, where they are known."""
+
+    def read(entity: str) -> dict[str, Array]:
+        points: Shape = (counts.get(entity), 3)
+        shapes = {HAND_JOINTS: (MANO.count, 3), HAND_VERTICES: points, OBJECT_ANGLE: (), OBJECT_VERTICES: points}
+        keys = {part: PARTS[part][entity] for part in parts if entity in PARTS[part]}
+        arrays = {part: checked(archive.path, key, archive.array(key), shapes[part]) for part, key in keys.items()}
+        if HAND_JOINTS in arrays and (name := keyword(archive, "skeleton", ("mano", "mano-openpose"))):
+            arrays[HAND_JOINTS] = arrays[HAND_JOINTS][:, MANO.order_in(SKELETONS[name])]
+        return arrays
+
+    clip = Clip(list(parts))
+    for entity in ENTITIES:
+        _read_entity(clip, entity, archive.path, partial(read, entity))
+    return clip
 
 
-def read_geometry(archive: Archive, counts: Mapping[str, int | None]) -> Clip:
-    """The entities of `counts`, each with that number of vertices."""
-    shapes: dict[str, dict[str, Shape]] = {
-        entity: {"obj_angle": (), "obj_verts": (count, 3)}
-        if entity == OBJECT
-        else {f"joints_{entity}": (JOINTS + len(TIPS), 3), f"verts_{entity}": (count, 3)}
-        for entity, count in counts.items()
-    }
-    return _read(Clip(), archive.path, archive.array, shapes)
-
-
-def read_prediction(source: Source, counts: Mapping[str, int], bridge: Mapping[str, Ints] | None) -> Clip:
+def read_predicted_geometry(archive: Archive, counts: Mapping[str, int], bridge: Mapping[str, Ints] | None) -> Clip:
     """With all its frames, which may be more or fewer than the ground truth's."""
-    if isinstance(source, CaseFolder):
-        return read_parameters(source, "pred")
-    with Npz(source) as archive:
-        if not _is_smplx(archive):
-            return read_geometry(archive, counts)
-        clip = replace(read_geometry(archive, {OBJECT: counts[OBJECT]}), is_smplx=True)
+    parts = [part for part, keys in PARTS.items() if any(key in archive for key in keys.values())]
+    of_smplx = [part for part, key in SMPLX_KEYS.items() if key in archive]
+    if not parts and not of_smplx:
+        found = listing(map(quoted, archive), 12) or "no arrays"
+        raise BadFileError(archive.path, f"it has neither a hand (`joints_r`) nor an object (`obj_verts`), but {found}")
+    clip = read_geometry(archive, counts, parts)
+    if of_smplx and not SMPLX_KEYS.keys() & parts:
+        clip.is_smplx, clip.parts = True, [*of_smplx, *parts]
         try:
-            clip.arrays.update(_smplx_hands(archive, bridge))
+            clip.arrays |= _smplx_hands(archive, bridge)
         except BadFileError as error:
-            clip.faults.update(dict.fromkeys(HANDS, fault_in(source, error)))
-        return clip
+            clip.faults |= dict.fromkeys(HANDS, fault_in(archive.path, error))
+    return clip
 
 
-def _is_smplx(archive: Archive) -> bool:
-    has_hands = any(f"{kind}_{side}" in archive for kind in ("verts", "joints") for side in HANDS)
-    return not has_hands and ("smplx_verts" in archive or "smplx_joints" in archive)
-
-
-def smplx_joints(archive: Archive) -> Array:
+def _smplx_hands(archive: Archive, bridge: Mapping[str, Ints] | None) -> dict[str, dict[str, Array]]:
+    """Without a bridge or without vertices, a hand is only its 16 joints."""
     joints = checked(archive.path, "smplx_joints", archive.array("smplx_joints"), (None, 3))
     if joints.shape[1] < 55:
         raise BadFileError(archive.path, f"`smplx_joints` has {joints.shape[1]} joints, and SMPL-X has at least 55")
-    return joints
-
-
-def _smplx_hands(archive: Archive, bridge: Mapping[str, Ints] | None) -> dict[str, list[Array]]:
-    path, header, joints = archive.path, archive.header("smplx_verts"), smplx_joints(archive)
-    _require_shape(path, "smplx_verts", header.shape, (SMPLX_VERTICES, 3))
-    joints = joints[: header.shape[0]]
-    if bridge is None or not len(joints):
-        return {side: [joints[:, SMPLX_JOINTS[side]]] for side in HANDS}
+    if "smplx_verts" in archive:
+        joints = joints[: require_points(archive, "smplx_verts", "T", SMPLX_VERTICES)[0]]
+    if bridge is None or "smplx_verts" not in archive or not len(joints):
+        return {side: {HAND_JOINTS: joints[:, SMPLX_JOINTS[side]]} for side in HANDS}
     pieces: dict[str, list[Array]] = {side: [] for side in HANDS}
     for chunk in archive.chunks("smplx_verts", 32):
         for side in HANDS:
-            pieces[side].append(checked(path, "smplx_verts", chunk, (None, 3)).take(bridge[side], axis=1))
+            pieces[side].append(chunk.take(bridge[side], axis=1))
     hands = {side: np.concatenate(pieces[side])[: len(joints)] for side in HANDS}
-    return {side: [with_tips(joints[:, SMPLX_JOINTS[side]], hand), hand] for side, hand in hands.items()}
+    return {
+        side: {HAND_JOINTS: with_tips(joints[:, SMPLX_JOINTS[side]], hand), HAND_VERTICES: hand}
+        for side, hand in hands.items()
+    }

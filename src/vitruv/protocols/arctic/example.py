@@ -8,7 +8,7 @@ import numpy as np
 from vitruv.arrays import Floats
 from vitruv.geometry import rotation_from_axis_angle
 from vitruv.harness.synthetic import is_spoilt, wander
-from vitruv.models.mano import BONES
+from vitruv.protocols.arctic.clips import MANO
 
 OBJECTS = ("box", "laptop", "notebook", "phone", "microwave", "waffleiron", "mixer", "scissors")
 GRID = np.stack(np.meshgrid(np.linspace(0, 0.2, 6), [0.0], np.linspace(-0.1, 0.1, 6)), axis=-1).reshape(-1, 3)
@@ -53,7 +53,7 @@ def _scene(state: Floats) -> dict[str, Floats]:
 
 def _hand(height: float) -> Floats:
     """21 joints: straight fingers from a wrist at that height to tips 1 mm from the part."""
-    joints, parents = np.zeros((21, 3)), {joint: parent for parent, joint in BONES}
+    joints, parents = np.zeros((21, 3)), MANO.parents
     joints[0] = [0.3, height, -0.02]
     for tip, place in zip(range(16, 21), GRID[24:29], strict=True):
         joint, reach = tip, place + np.array([0, height / 60, 0]) - joints[0]

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, as_array, as_floats
-from vitruv.models.mano import JOINTS, TIPS, released_axis_angle
+from vitruv.geometry import rotation_from_axis_angle
+from vitruv.models.mano import released_axis_angle
 from vitruv.protocols.arctic.assets import Assets
-from vitruv.protocols.arctic.clips import OBJECT, Clip
+from vitruv.protocols.arctic.clips import HAND_JOINTS, HAND_VERTICES, OBJECT, OBJECT_ANGLE, OBJECT_VERTICES, Clip
 from vitruv.protocols.arctic.truth import Truth
 
 
 class Hand(NamedTuple):
     joints: Floats
+    """All 21, or the 16 of SMPL-X without its tips, or else one unknown wrist."""
     vertices: Array | None
     """None if no frame has them."""
     turns_far: bool = False
@@ -31,32 +33,45 @@ class Motion:
 
     def hand(self, side: str, frames: Ints) -> Hand:
         known = self.known[side][frames]
-        if not known.any():
-            return Hand(np.full((len(frames), JOINTS + len(TIPS), 3), np.nan), None)
         arrays, turns_far = self._rows(side, frames), False
-        if self.clip.is_parameters:
-            poses, betas, translations = arrays
+        if arrays and self.clip.is_parameters:
+            poses, betas, translations = arrays.values()
             if poses.ndim > 2:
                 poses = released_axis_angle(poses)
                 turns_far = bool((np.linalg.norm(poses[:, 1:], axis=-1) > np.pi).any())
-            arrays = list(self.assets.hand(side).pose(poses.reshape(len(poses), -1), betas, translations))
-        joints, *vertices = (_among(known, array) for array in arrays)
-        return Hand(as_floats(joints), vertices[0] if vertices else None, turns_far)
+            posed = self.assets.hand(side).pose(poses.reshape(len(poses), -1), betas, translations)
+            arrays = dict(zip((HAND_JOINTS, HAND_VERTICES), posed, strict=True))
+        spread = {part: _among(known, array) for part, array in arrays.items()}
+        joints = spread.get(HAND_JOINTS, np.full((len(frames), 1, 3), np.nan))
+        return Hand(as_floats(joints), spread.get(HAND_VERTICES), turns_far)
 
     def angles(self, frames: Ints) -> Floats:
+        arrays = self.clip.arrays.get(OBJECT, {})
+        angles = next(iter(arrays.values()), None) if self.clip.is_parameters else arrays.get(OBJECT_ANGLE)
+        if angles is None:
+            return np.full(len(frames), np.nan)
         known = self.known[OBJECT][frames]
-        return as_floats(_among(known, self.clip.arrays[OBJECT][0][frames[known]] if known.any() else np.empty(0)))
+        return as_floats(_among(known, angles[frames[known]]))
 
     def object(self, frames: Ints) -> Floats:
-        known = self.known[OBJECT][frames]
-        if not known.any():
-            return np.full((len(frames), self.truth.counts[OBJECT], 3), np.nan)
         arrays = self._rows(OBJECT, frames)
-        posed = self.assets.template(self.truth.object).pose(*arrays) if self.clip.is_parameters else arrays[1]
-        return _among(known, as_floats(posed))
+        if not arrays or OBJECT_VERTICES not in self.clip.parts:
+            return np.full((len(frames), self.truth.counts[OBJECT], 3), np.nan)
+        if self.clip.is_parameters:
+            arrays = {OBJECT_VERTICES: self.assets.template(self.truth.object).pose(*arrays.values())}
+        return _among(self.known[OBJECT][frames], as_floats(arrays[OBJECT_VERTICES]))
 
-    def _rows(self, entity: str, frames: Ints) -> list[Array]:
-        return [as_array(array[frames[self.known[entity][frames]]]) for array in self.clip.arrays[entity]]
+    def wrist_rotations(self, side: str) -> Floats | None:
+        """(T, 3, 3), of parameters."""
+        if not self.clip.is_parameters or not self.known[side].any():
+            return None
+        poses = next(iter(self._rows(side, np.arange(self.truth.frames)).values()))
+        return _among(self.known[side], poses[:, 0] if poses.ndim > 2 else rotation_from_axis_angle(poses[:, :3]))
+
+    def _rows(self, entity: str, frames: Ints) -> dict[str, Array]:
+        """Of those frames that are known. Empty if none is."""
+        rows = frames[self.known[entity][frames]]
+        return {key: as_array(array[rows]) for key, array in self.clip.arrays[entity].items()} if len(rows) else {}
 
 
 def _among(known: Bools, rows: Array) -> Array:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from vitruv.harness.panels import Chart, Panel, Playback, Role, Series, Track, thinned
-from vitruv.models.mano import BONES
 from vitruv.protocols.arctic.assets import HANDS
-from vitruv.protocols.arctic.clips import ENTITIES
+from vitruv.protocols.arctic.clips import ENTITIES, MANO
 from vitruv.protocols.arctic.motion import Motion
 
 FRAMES, OBJECT_POINTS = 30, 48
@@ -19,7 +18,7 @@ def preview_panels(pred: Motion, gt: Motion) -> list[Panel]:
     for word, role, motion in sides:
         for side in HANDS:
             joints = motion.hand(side, frames).joints
-            bones = [bone for bone in BONES if bone[1] < joints.shape[1]]  # SMPL-X with no bridge has no tips
+            bones = [bone for bone in MANO.bones if bone[0] < joints.shape[1]]  # SMPL-X with no bridge has no tips
             tracks.append(Track.of(f"{word} {ENTITIES[side]}", role, joints, bones))
         cloud = motion.object(frames)
         tracks.append(Track.of(f"{word} object", role, cloud[:, thinned(cloud.shape[1], OBJECT_POINTS)]))

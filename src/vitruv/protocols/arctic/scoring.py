@@ -6,71 +6,44 @@ from collections.abc import Iterator
 import numpy as np
 
 from vitruv import metrics
-from vitruv.arrays import Array, Bools, Floats, Ints
+from vitruv.arrays import Array, Floats, Ints
 from vitruv.geometry.touching import touching
-from vitruv.harness import Record, Status
+from vitruv.harness import Record
 from vitruv.metrics.hand_object import CONTACT, means, window_totals
+from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_probe
 from vitruv.protocols.arctic.assets import HANDS
-from vitruv.protocols.arctic.clips import ENTITIES, OBJECT, Clip
+from vitruv.protocols.arctic.clips import MANO, OBJECT, OBJECT_VERTICES
 from vitruv.protocols.arctic.motion import Hand, Motion
-from vitruv.protocols.arctic.truth import Truth
+from vitruv.protocols.arctic.truth import FPS
+from vitruv.things.skeletons import SKELETONS
 
-FPS, MM = 30, 1000
+MM = 1000
 SUCCESS = 0.05
 """Of the object's diameter."""
 BLOCK = 32
 """Frames of the object at a time. A whole case of it would take far more memory than the hands."""
-TRIMMED = 10
-"""Frames that the splits leave out at each end of a recording."""
-TOO_LONG = (
-    f"the prediction is at least {2 * TRIMMED} frames longer than the ground truth. Frames pair from the first, and "
-    f"ARCTIC's splits leave out a recording's first and last {TRIMMED}, so check that both start at the same image."
-)
+PROBED_POINTS = 8
 TURNS_FAR = (
     "a finger joint turns so far that the official conversion gives an axis-angle longer than pi. "
     "The mean pose is added to that, as in the official code, so the finger may not be where you meant."
 )
 
 
-def account(clip: Clip, truth: Truth) -> tuple[Record, dict[str, Bools]]:
-    """A record with the status and the coverage, and the frames in which each entity is valid and present."""
-    known = {entity: clip.present(entity, truth.frames) & truth.valid[entity] for entity in ENTITIES}
-    record = Record(values={"coverage": float(any(frames.any() for frames in known.values()))})
-    complete = np.all([known[entity] == truth.valid[entity] for entity in ENTITIES], axis=0)
-    record.add_mean("frame_coverage", complete[truth.valid[OBJECT]])
-    record.status, record.reason = shortfall(clip, truth.valid)
-    if max(map(clip.length, ENTITIES)) >= truth.frames + 2 * TRIMMED:
-        record.warnings.append(TOO_LONG)
-    return record, known
-
-
-def shortfall(clip: Clip, wanted: dict[str, Bools]) -> tuple[Status, str]:
-    """The gravest way in which a prediction lacks wanted frames, and all of them in words."""
-    found = [(Status.INVALID, f"no {ENTITIES[entity]}: {fault}") for entity, fault in clip.faults.items()]
-    for entity in clip.arrays:
-        frames, length = len(wanted[entity]), clip.length(entity)
-        lacking = np.flatnonzero(wanted[entity] & ~clip.present(entity, frames))
-        if len(broken := lacking[lacking < length]):
-            more = f" and {len(broken) - 1:,} more" * (len(broken) > 1)
-            found.append((Status.NAN, f"the {ENTITIES[entity]} is not finite at frame {broken[0]}{more}"))
-        if len(broken) < len(lacking):
-            found.append((Status.TERMINATED, f"the {ENTITIES[entity]} has only {length:,} of {frames:,} frames"))
-    found.sort(key=lambda item: [Status.INVALID, Status.NAN, Status.TERMINATED].index(item[0]))
-    return found[0][0] if found else Status.OK, "; ".join(reason for _, reason in found)
-
-
-def score_motion(record: Record, pred: Motion, gt: Motion) -> None:
-    frames = np.arange(gt.truth.frames)
+def score_motion(pred: Motion, gt: Motion, *, is_probed: bool) -> Record:
+    record, frames = Record(), np.arange(gt.truth.frames)
     hands = {side: (pred.hand(side, frames), gt.hand(side, frames)) for side in HANDS}
-    record.warnings += [TURNS_FAR] * any(hand.turns_far for hand, _ in hands.values())
+    if any(hand.turns_far for hand, _ in hands.values()):
+        record.warnings.append(TURNS_FAR)
     roots = {side: (own.joints[:, 0], true.joints[:, 0]) for side, (own, true) in hands.items()}
     by_hand: dict[str, dict[str, Floats]] = defaultdict(dict)
     for side, sides in hands.items():
         for name, values in _hand_errors(*sides):
             by_hand[name][side] = values
 
-    contacts = _find_contacts(hands, gt) if pred.known[OBJECT].any() else {}
-    roots[OBJECT] = _score_object(record, pred, gt, list(contacts.values()))
+    has_object = pred.known[OBJECT].any() and OBJECT_VERTICES in pred.clip.parts
+    contacts = _find_contacts(hands, gt) if has_object else {}
+    own_points, true_points = _score_object(record, pred, gt, list(contacts.values()))
+    roots[OBJECT] = own_points[:, 0], true_points[:, 0]
     for side, contact in contacts.items():
         by_hand["cdev"][side] = MM * contact.deviations
         record.add_mean(f"mdev_{side}", contact.motion_deviations("mdev"), MM)
@@ -86,14 +59,39 @@ def score_motion(record: Record, pred: Motion, gt: Motion) -> None:
         record.add_mean(f"root_error_{entity}", metrics.translation_error(*pair), MM)
         if entity != "r":
             record.add_mean(f"mrrpe_r{entity}", metrics.mrrpe(*pair, *roots["r"]), MM)
-    record.add_mean("aae", np.degrees(metrics.state_error(pred.angles(frames), gt.angles(frames))))
+    angles = pred.angles(frames), gt.angles(frames)
+    record.add_mean("aae", np.degrees(metrics.state_error(*angles)))
+    if is_probed:
+        of_object = (
+            points_probe("the object", own_points, true_points),
+            values_probe("the articulation", *angles, "rad"),
+        )
+        record.probes = (*_hand_probes(hands, pred, gt), *of_object)
+    return record
+
+
+def _hand_probes(hands: dict[str, tuple[Hand, Hand]], pred: Motion, gt: Motion) -> Iterator[Probe]:
+    if all(own.joints.shape == true.joints.shape for own, true in hands.values()):
+        own, true = (np.concatenate([pair[side].joints for pair in hands.values()], axis=1) for side in (0, 1))
+        openpose = MANO.order_in(SKELETONS["mano-openpose"])
+        assert openpose is not None
+        orders = {
+            "the left and right hands were swapped": np.roll(np.arange(2 * MANO.count), MANO.count),
+            "the joints were in the order of `mano-openpose`": np.concatenate([openpose, openpose + MANO.count]),
+        }
+        yield points_probe("the hands", own, true, orders=orders)
+    own_turns, true_turns = pred.wrist_rotations("r"), gt.wrist_rotations("r")
+    if own_turns is not None and true_turns is not None:
+        yield rotations_probe("the right wrist", own_turns, true_turns)
 
 
 def _hand_errors(pred: Hand, gt: Hand) -> Iterator[tuple[str, Floats]]:
-    if pred.vertices is None or gt.vertices is None:
+    if pred.joints.shape != gt.joints.shape:
         return
     yield "mpjpe", MM * metrics.ra_mpjpe(pred.joints, gt.joints, [0])
     yield "pa_mpjpe", MM * metrics.pa_mpjpe(pred.joints, gt.joints)
+    if pred.vertices is None or gt.vertices is None:
+        return
     blocks = [slice(start, start + BLOCK + 2) for start in range(0, len(gt.joints), BLOCK)]
     errors = [
         metrics.ra_accel_error(pred.vertices[b], gt.vertices[b], pred.joints[b, 0], gt.joints[b, 0], FPS)
@@ -146,18 +144,23 @@ def _find_contacts(hands: dict[str, tuple[Hand, Hand]], gt: Motion) -> dict[str,
 
 
 def _score_object(record: Record, pred: Motion, gt: Motion, contacts: list[_Contacts]) -> tuple[Floats, Floats]:
-    """Add the object's own metrics, show its frames to `contacts`, and return its predicted and true roots."""
+    """Add the object's own metrics, and show its frames to `contacts`.
+
+    It returns each side's root and then a few vertices, (T, N, 3).
+    """
     truth, frames = gt.truth, np.arange(gt.truth.frames)
     weights = truth.is_bottom / truth.is_bottom.sum()
-    roots, success, accelerations = np.empty((2, truth.frames, 3)), np.empty(truth.frames), []
+    few = np.linspace(0, len(weights) - 1, PROBED_POINTS).astype(np.intp)
+    points, success, accelerations = np.empty((2, truth.frames, 1 + len(few), 3)), np.empty(truth.frames), []
     for start in range(0, truth.frames, BLOCK):
         block = slice(start, start + BLOCK + 2)  # an acceleration needs the two frames that follow
         own, true = pred.object(frames[block]), gt.object(frames[block])
-        own_root, true_root = roots[:, block] = weights @ own, weights @ true
+        own_root, true_root = points[:, block, 0] = weights @ own, weights @ true
+        points[:, block, 1:] = own[:, few], true[:, few]
         success[block] = metrics.ra_share_within(own, true, own_root, true_root, SUCCESS * truth.diameter)
         accelerations.append(metrics.ra_accel_error(own, true, own_root, true_root, FPS))
         for contact in contacts:
             contact.add(start, own[: BLOCK + 1])
     record.add_mean("success_rate", np.nan_to_num(success[truth.valid[OBJECT]]))
     record.add_mean("acc_o", np.concatenate(accelerations))
-    return roots[0], roots[1]
+    return points[0], points[1]

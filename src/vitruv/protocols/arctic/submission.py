@@ -11,14 +11,11 @@ from vitruv.errors import BadFileError, SetupError, listing, quoted
 from vitruv.formats.archives import Folder, Zip, open_folder
 from vitruv.formats.files import storable
 from vitruv.geometry.rotations import is_rotation
-from vitruv.harness import Status
-from vitruv.harness.contract.findings import Findings
-from vitruv.harness.contract.workers import Workers
-from vitruv.harness.storing.run import TrialRow
+from vitruv.harness import Findings, Record, Status, Workers
 from vitruv.protocols.arctic.assets import HANDS
 from vitruv.protocols.arctic.cases import CaseFolder, Name, find_cases
-from vitruv.protocols.arctic.clips import ENTITIES, Clip, fault_in, parameter_keys, parameter_shapes, read_parameters
-from vitruv.protocols.arctic.scoring import shortfall
+from vitruv.protocols.arctic.clips import ENTITIES, Clip, fault_in, parameter_keys, read_parameters
+from vitruv.protocols.arctic.coverage import shortfall
 from vitruv.protocols.arctic.truth import IMAGES, texts
 
 TASK = re.compile(r"pose_(p[12])_test")
@@ -28,7 +25,7 @@ ROTATION_TOLERANCE = 0.02
 """Well above float16's rounding."""
 
 
-def check_submission(pred: Path, findings: Findings, workers: Workers) -> list[TrialRow]:
+def check_submission(pred: Path, findings: Findings, workers: Workers) -> dict[str, Record]:
     with open_folder(pred) as home:
         found = find_cases(home, [*parameter_keys("pred"), IMAGES])
         cases = {name: case for name, case in sorted(found.items()) if isinstance(case, CaseFolder)}
@@ -36,12 +33,9 @@ def check_submission(pred: Path, findings: Findings, workers: Workers) -> list[T
             raise SetupError(f"{pred} holds no case in the official layout. {EXPECTED}\nFor other files, add --gt.")
         _check_names(home, cases, findings)
         checks = workers.each(lambda name: _check_case(cases[name]), list(cases), "Checking the submission")
-    rows = []
-    for name, (status, reason, _) in checks.items():
-        rows.append(TrialRow(name, "0", Name.of(name).object or name, Name.of(name).object, status, storable(reason)))
-        findings.problems += [f"{cases[name].path}: {reason}."] if reason else []
-    findings.warn_of_cases((name, warnings) for name, (*_, warnings) in checks.items())
-    return rows
+    findings.problems += [f"{cases[name].path}: {record.reason}." for name, record in checks.items() if record.reason]
+    findings.warn_of_cases((name, record.warnings) for name, record in checks.items())
+    return checks
 
 
 def _check_names(home: Folder, cases: dict[str, CaseFolder], findings: Findings) -> None:
@@ -80,9 +74,9 @@ def _check_names(home: Folder, cases: dict[str, CaseFolder], findings: Findings)
         (findings.problems if VIEWS in views.values() else findings.warnings).append(found)
 
 
-def _check_case(case: CaseFolder) -> tuple[Status, str, list[str]]:
+def _check_case(case: CaseFolder) -> Record:
     clip, faults, warnings = read_parameters(case, "pred"), [], []
-    frames = max((len(array) for arrays in clip.arrays.values() for array in arrays), default=0) or 1
+    frames = max((len(array) for arrays in clip.arrays.values() for array in arrays.values()), default=0) or 1
     if IMAGES not in case.files:
         warnings.append(f"it has no meta_info/{IMAGES}.pt, so its number of frames is not checked.")
     else:
@@ -94,18 +88,19 @@ def _check_case(case: CaseFolder) -> tuple[Status, str, list[str]]:
         except BadFileError as error:
             faults.append(fault_in(case.path, error))
     faults += _unusable_types(case, clip)
-    status, reason = shortfall(clip, dict.fromkeys(ENTITIES, np.ones(frames, bool)))
+    record, known = shortfall(clip, dict.fromkeys(ENTITIES, np.ones(frames, bool)))
     for side in HANDS.keys() & clip.arrays.keys():
-        turns = clip.arrays[side][0][np.flatnonzero(clip.present(side, frames))]
+        turns = clip.arrays[side][f"pred.mano.pose.{side}"][np.flatnonzero(known[side])]
         if not is_rotation(turns, ROTATION_TOLERANCE).all():
             warnings.append("a hand's `pose` holds matrices that are not rotations.")
-    return Status.INVALID if faults else status, "; ".join(filter(None, [*faults, reason])), sorted(set(warnings))
+    reason = storable("; ".join(filter(None, [*faults, record.reason])))
+    return Record(Status.INVALID if faults else record.status, reason, warnings=sorted(set(warnings)))
 
 
 def _unusable_types(case: CaseFolder, clip: Clip) -> Iterator[str]:
     """What vitruv can read, but the official code cannot."""
-    for entity, arrays in clip.arrays.items():
-        for key, array in zip(parameter_shapes("pred")[entity], arrays, strict=True):
+    for arrays in clip.arrays.values():
+        for key, array in arrays.items():
             content = case.stream(key).read()
             if b"_rebuild_tensor" not in content:
                 yield f"`{key}` is a NumPy array, not a tensor"

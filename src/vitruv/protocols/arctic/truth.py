@@ -1,5 +1,6 @@
 """Reading and checking one case of the ground truth."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,15 +16,22 @@ from vitruv.protocols.arctic.assets import HANDS, Assets
 from vitruv.protocols.arctic.cases import CaseFolder, Name, Source
 from vitruv.protocols.arctic.clips import (
     ENTITIES,
+    HAND_JOINTS,
+    HAND_VERTICES,
+    MANO,
     MOST_FRAMES,
     OBJECT,
+    OBJECT_VERTICES,
     Clip,
     checked,
     parameter_keys,
     read_geometry,
     read_parameters,
 )
+from vitruv.things.pieces import blank_warning
+from vitruv.things.plausibility import doubts
 
+FPS = 30
 FLAGS = {OBJECT: "is_valid", "r": "right_valid", "l": "left_valid"}
 IMAGES, NAMES = "meta_info.imgname", "meta_info.query_names"
 TRUE_KEYS = [*parameter_keys("targets"), *(f"targets.{flag}" for flag in FLAGS.values()), IMAGES, NAMES]
@@ -44,6 +52,7 @@ class Truth:
     """The digest of the arrays, which are read again when they are scored."""
     source: Source = field(compare=False)
     types: list[str] = field(compare=False)
+    warnings: Sequence[str] = field(default=(), compare=False)
 
     @property
     def frames(self) -> int:
@@ -85,17 +94,42 @@ def _geometry(name: str, path: Path) -> Truth:
     with Npz(path) as archive:
         flags = {entity: checked(path, key, archive.array(key), ()) for entity, key in FLAGS.items()}
         valid = _valid(path, flags, frames := len(flags[OBJECT]))
-        clip = _whole(path, read_geometry(archive, dict.fromkeys(ENTITIES)), frames)
+        clip = _whole(path, read_geometry(archive, {}), frames)
         parts, diameter = archive.array("obj_parts"), archive.array("obj_diameter")
-    counts = {entity: arrays[1].shape[1] for entity, arrays in clip.arrays.items()}
+    counts = {side: clip.arrays[side][HAND_VERTICES].shape[1] for side in HANDS}
+    counts[OBJECT] = clip.arrays[OBJECT][OBJECT_VERTICES].shape[1]
     if parts.shape != (counts[OBJECT],) or parts.dtype.kind not in "iuf" or not np.isin(parts, (TOP, BOTTOM)).all():
         raise BadFileError(path, "`obj_parts` should hold 1 (top) or 2 (bottom) for each vertex: parts.json plus 1")
     if BOTTOM not in parts:
         raise BadFileError(path, "`obj_parts` has no 2, and the bottom part is the object's root")
     if diameter.size != 1 or diameter.dtype.kind not in "iuf" or not 0 < diameter.item() < np.inf:
         raise BadFileError(path, "`obj_diameter` should be one positive number, in metres")
-    values = digest(clip.arrays)
-    return Truth(valid, Name.of(name).object, parts == BOTTOM, float(diameter.item()), counts, values, path, clip.types)
+    valid, warnings = _without_blanks(path, clip, valid)
+    thing, is_bottom, size = Name.of(name).object, parts == BOTTOM, float(diameter.item())
+    return Truth(valid, thing, is_bottom, size, counts, digest(clip.arrays), path, clip.types, warnings)
+
+
+def _without_blanks(path: Path, clip: Clip, valid: dict[str, Bools]) -> tuple[dict[str, Bools], list[str]]:
+    """The valid frames less those that only fill a place, and what is odd about the rest."""
+    blanks = {entity: clip.blank(entity, len(frames)) & frames for entity, frames in valid.items()}
+    warnings = []
+    for entity, blank in blanks.items():
+        if blank.any() and (blank == valid[entity]).all():
+            raise BadFileError(path, f"the {ENTITIES[entity]} is a single point, such as all zeros, in every frame")
+        if blank.any():
+            warnings.append(blank_warning(np.flatnonzero(blank), f"the {ENTITIES[entity]}"))
+    valid = {entity: frames & ~blanks[entity] & ~blanks[OBJECT] for entity, frames in valid.items()}
+    return valid, warnings + hand_doubts(clip, valid)
+
+
+def hand_doubts(clip: Clip, known: Mapping[str, Bools]) -> list[str]:
+    """About the order and the unit of stored joints, and about frames that only fill a place."""
+    texts = []
+    for side in HANDS:
+        joints, frames = clip.arrays.get(side, {}).get(HAND_JOINTS), np.flatnonzero(known[side])
+        if joints is not None and joints.shape[1] == MANO.count:
+            texts += [doubt.text for doubt in doubts(joints[frames], MANO, FPS, frames)]
+    return list(dict.fromkeys(texts))
 
 
 def _valid(place: Path, flags: dict[str, Array], frames: int) -> dict[str, Bools]:
@@ -112,8 +146,8 @@ def _whole(place: Path, clip: Clip, frames: int) -> Clip:
     if clip.faults:
         raise BadFileError(place, "; ".join(clip.faults.values()))
     for entity, noun in ENTITIES.items():
-        if other := [len(array) for array in clip.arrays[entity] if len(array) != frames]:
+        if other := [len(array) for array in clip.arrays[entity].values() if len(array) != frames]:
             raise BadFileError(place, f"an array of the {noun} has {other[0]:,} frames, and the case has {frames:,}")
-        if not (present := clip.present(entity, frames)).all():
-            raise BadFileError(place, f"the {noun} is not finite at frame {present.argmin()}")
+        if not (finite := clip.finite(entity, frames)).all():
+            raise BadFileError(place, f"the {noun} is not finite at frame {finite.argmin()}")
     return clip
