@@ -177,7 +177,7 @@ def test_geometry_in_a_zip_or_as_one_file_asks_for_its_folder(study):
 def test_a_diameter_in_millimetres_is_warned_of(study):
     study.save_npz("gt-npz", BOX, study.geometry(*study.add())[1] | {"obj_diameter": 300})
 
-    assert "must be in metres" in study.score("gt-npz").warnings[0]
+    assert "must be in metres" in " ".join(study.score("gt-npz").warnings)
 
 
 def test_the_signature_holds_the_values_read_and_a_resume_follows_them(study):
@@ -194,7 +194,7 @@ def test_the_signature_holds_the_values_read_and_a_resume_follows_them(study):
     changes += [(study.hands | {"l": study.hands["l"] | {"hands_mean": np.zeros(45)}}, {}, 0)]
     for index, (hands, objects, reused) in enumerate(changes):
         models = synthetic.write_models(study.folder / str(index), hands, study.objects | objects)
-        run = study.score(out=out, **models)
+        run = study.score(out=out, replace=True, **models)
         assert (run.signature != first.signature, run.reused) == (True, reused)
         assert values(run) == values(study.score(**models)) != values(first)
 

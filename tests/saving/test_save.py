@@ -66,7 +66,7 @@ def test_saving_an_examples_arrays_scores_as_its_files_do(tmp_path, protocol):
         ("d3d-hoi", {"state": Z((5, 1))}, r"not \(T\)"),
         ("d3d-hoi", {"state": Z(5), "joint_type": "hinge"}, "'hinge'"),
         ("d3d-hoi", {"dimension": Z(3)}, "Did you mean `dimensions`"),
-        ("arctic", {"verts_r": Z((2, 778, 3))}, "no `joints_r`"),
+        ("arctic", {"verts_r": Z((2, 778, 3)), "joints_l": Z((2, 21, 3))}, "no `joints_r`"),
         ("arctic", {"verts_r": Z((2, 778, 3)), "joints_r": Z((2, 16, 3))}, r"not \(T, 21, 3\)"),
         ("arctic", SMPLX | {"smplx_verts": Z((1, 6890, 3))}, "10475"),
         ("arctic", SMPLX | {"smplx_joints": Z((1, 22, 3))}, "55"),
