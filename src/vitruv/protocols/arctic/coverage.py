@@ -22,7 +22,8 @@ def account(clip: Clip, truth: Truth) -> tuple[Record, dict[str, Bools]]:
     record.values["coverage"] = float(any(frames.any() for frames in known.values()))
     _set_complete(record, complete[truth.valid[OBJECT]])
     record.warnings += [doubt for doubt in hand_doubts(clip, known) if doubt not in truth.warnings]
-    record.facts = {"types": clip.types, "parts": clip.parts, "smplx": clip.is_smplx and bool(HANDS.keys() & clip.arrays)}
+    has_smplx_hands = clip.is_smplx and any(side in clip.arrays for side in HANDS)
+    record.facts = {"types": clip.types, "parts": clip.parts, "smplx": has_smplx_hands}
     return record, known
 
 
