@@ -11,6 +11,7 @@ from vitruv.protocols.multihuman.options import (
     require_whole_judge,
 )
 from vitruv.protocols.multihuman.prompts import Prompt, read_prompts, tag, tagged
+from vitruv.protocols.multihuman.regions import PoseFile
 from vitruv.protocols.multihuman.samples import AXES, METADATA, find_metadata, require_own_portraits
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "JudgeRetries",
     "JudgeTimeout",
     "JudgeUrl",
+    "PoseFile",
     "Prompt",
     "find_metadata",
     "read_prompts",

@@ -15,7 +15,7 @@ SAMPLES = [
 RECORDS = [
     {"idx": 0, "faces": [[3, 4, 0]], "hps": 0.3, "answers": "9"},
     {"idx": 1, "faces": [[0, 5, 0]], "hps": 0.2, "answers": "4"},
-    {"idx": 2, "faces": [[0, 0, 1], [3, 4, 0]], "hps": 0.1, "answers": "9 0"},
+    {"idx": 2, "faces": [[0, 0, 1], [3, 4, 0]], "hps": 0.1, "answers": "9 0 0"},
 ]
 
 
@@ -42,19 +42,17 @@ def assert_values(run, **expected):
 
 
 def test_every_kind_of_metric_by_hand(score):
-    identity, action = (60 + 50 + 90) / 3, (75 + 110 / 3) / 2
+    identity, action = (60 + 50 + 90) / 3, (75 + 40) / 2
 
     run = score()
 
-    assert_values(run, count_accuracy=200 / 3, multi_id=identity, hps=20, coverage=1, action_coverage=4 / 5)
-    assert_values(run, action_simple=75, action_complex=110 / 3, action_complex_released=100)
+    assert_values(run, count_accuracy=200 / 3, multi_id=identity, hps=20, coverage=1, action_coverage=1)
+    assert_values(run, action_simple=75, action_complex=40, action_complex_released=100)
     assert_values(run, unified=(identity * ((20 + action + 200 / 3) / 3) ** 2) ** (1 / 3))
     assert_values(run, multi_id_people_2=70, hps_simple=25, count_accuracy_complex=100)
     assert_values(run, multi_id_age_2=30, multi_id_age_3=280 / 3, multi_id_gender_2=90)
-    assert (run.metrics["multi_id"].interval.clusters, "1 of 3 questions unanswered" in run.trials[2].reason) == (
-        2,
-        True,
-    )
+    assert_values(run, count_accuracy_age_2=50, count_accuracy_age_3=200 / 3)
+    assert (run.metrics["multi_id"].interval.clusters, run.metrics["multi_id"].groups["2"].value) == (2, 70)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +123,8 @@ def test_a_prompt_is_the_same_however_its_spaces_and_accents_are_typed(score):
 def test_a_data_frames_nan_is_an_absent_key(score):
     run = score([*RECORDS[:2], RECORDS[2] | dict.fromkeys(("answers", "judge_error"), float("nan"))])
 
-    assert_values(run, action_simple=75, action_complex=0)
+    assert_values(run, judge_fault_rate=3 / 5, action_simple_released=75)
+    assert "judge_error" not in run.warnings[0]
 
 
 @pytest.mark.parametrize("key", ["hps", "answers"])
@@ -190,7 +189,7 @@ def test_a_resumed_run_follows_changed_features_and_references(score, tmp_path):
     score(out=tmp_path / "run")
 
     run = score(
-        [RECORDS[0] | {"hps": 0.6}, *RECORDS[1:]], references=REFERENCES | {"a": [3, 4, 0]}, out=tmp_path / "run"
+        [RECORDS[0] | {"hps": 0.6}, *RECORDS[1:]], references=REFERENCES | {"a": [3, 4, 0]}, out=tmp_path / "run", replace=True
     )
 
     assert_values(run, hps=30, multi_id_people_1=100)

@@ -10,6 +10,7 @@ from PIL import Image, ImageFile, PngImagePlugin
 
 import vitruv
 from vitruv.errors import IncompleteError
+from vitruv.formats.images import read_image
 
 
 def score(options, **more):
@@ -140,23 +141,23 @@ def test_a_reference_is_opened_by_its_name_as_written(photos, tmp_path):
 
 
 def test_a_reference_that_is_replaced_during_the_run_is_not_cached(photos, monkeypatch):
-    from vitruv.protocols.multihuman.images import Images
+    from vitruv.protocols.multihuman.looking import Looking
 
-    original_step, face = Images.precompute, photos["gt"] / "data/faces/p0.jpg"
+    embed, face = Looking.embed_references, photos["gt"] / "data/faces/p0.jpg"
     original = face.read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(Images, "precompute", lambda *args: Image.new("RGB", (9, 9)).save(face) or original_step(*args))
+        patch.setattr(Looking, "embed_references", lambda *args: Image.new("RGB", (9, 9)).save(face) or embed(*args))
         with pytest.raises(IncompleteError, match=r"p0\.jpg changed"):
             score(photos)
     face.write_bytes(original)
 
-    assert score(photos).metrics["multi_id"].value == pytest.approx(30.969177, abs=0.01)
+    assert score(photos).metrics["multi_id"].value == pytest.approx(32.493959, abs=0.01)
 
 
 def test_references_are_embedded_once_for_all_runs_and_images_once_for_a_run(photos, detections, tmp_path):
     def counted_run(folder):
         detections.clear()
-        return score(photos, out=tmp_path / folder).metrics, len(detections)
+        return score(photos, out=tmp_path / folder, replace=True).metrics, len(detections)
 
     first, count = counted_run("first")
     assert (count, counted_run("second"), counted_run("second")) == (7 + 7, (first, 7), (first, 0))
@@ -164,7 +165,7 @@ def test_references_are_embedded_once_for_all_runs_and_images_once_for_a_run(pho
     faces = photos["gt"] / "data/faces"
     Image.open(faces / "p1.jpg").save(faces / "p0.jpg")
     changed, count = counted_run("second")
-    assert (count, changed["multi_id"].value == first["multi_id"].value) == (1, False)
+    assert (count, changed["multi_id"].value == first["multi_id"].value) == (1 + 7, False)
 
 
 def test_a_broken_reference_stops_the_run_before_any_work(photos, detections):
@@ -184,12 +185,66 @@ def test_task_3_reads_the_methods_portraits_and_task_4_reads_none(photos, tmp_pa
     shutil.copy(faces / "p1.jpg", faces / "p0.jpg")
 
     own = score(photos, portraits=tmp_path / "mine", out=tmp_path / "run")
-    text_only = score(photos, task=4, embedder=None, out=tmp_path / "run")
+    text_only = score(photos, task=4, embedder=None, out=tmp_path / "run", replace=True)
 
     assert own.signature == plain.signature
     assert own.metrics["multi_id"].value != plain.metrics["multi_id"].value
     assert text_only.metrics["count_accuracy"] == plain.metrics["count_accuracy"]
-    assert (text_only.metrics["multi_id"].value, (tmp_path / "run/references.jsonl").exists()) == (None, False)
+    assert (text_only.metrics["multi_id"].value, (tmp_path / "run/photos.json").exists()) == (None, False)
+
+
+def test_a_run_holds_no_embedding_of_a_reference_unless_it_is_asked_to(photos, tmp_path, monkeypatch):
+    run, whole = score(photos, out=tmp_path / "run"), score(photos, out=tmp_path / "whole", export_references=True)
+
+    content = b"".join(path.read_bytes() for path in run.path.iterdir())
+    for line in lines(whole.path / "references.jsonl"):
+        for vector in (line["embedding"], line.get("aligned", line["embedding"])):
+            forms = [repr(vector[0]).encode(), *(np.array(vector[:4], kind).tobytes() for kind in ("f4", "f8"))]
+            assert not any(form in content for form in forms)
+    monkeypatch.setenv("VITRUV_CACHE", str(tmp_path / "another machine"))
+    assert vitruv.score("multihuman", gt=photos["gt"], pred=whole.path).scalars() == run.scalars()
+    with pytest.raises(vitruv.SetupError, match="--export-references"):
+        vitruv.score("multihuman", gt=photos["gt"], pred=run.path)
+
+
+def test_the_task_comes_from_method_toml_and_task_3_never_takes_the_benchs_faces(photos):
+    (photos["pred"] / "method.toml").write_text("[settings]\ntask = 3\n")
+    for task, advice in ((None, "--portraits"), (3, "--portraits"), (1, "Leave --task out")):
+        with pytest.raises(vitruv.SetupError, match=advice):
+            score(photos, task=task)
+
+    (photos["pred"] / "portraits").mkdir()
+    (photos["gt"] / "data/faces").rename(photos["gt"] / "faces")
+    shutil.copytree(photos["gt"] / "faces", photos["pred"] / "portraits/data/faces")
+    run = score(photos)
+
+    # The method drew the portrait that has no face, so its sample is a failure and stays in the mean.
+    assert ("task:3" in run.signature, run.metrics["multi_id"].n) == (True, 9)
+
+
+def test_images_from_memory_score_as_files_do_and_leave_the_trainer_its_settings(photos):
+    import torch
+
+    (photos["pred"] / "8.png").unlink()
+    run, options = score(photos), {name: value for name, value in photos.items() if name != "pred"}
+    forms = (Image.fromarray, np.asarray, lambda pixels: torch.from_numpy(pixels).permute(2, 0, 1) / 255)
+    torch.set_num_threads(2)
+
+    with vitruv.Evaluator("multihuman", **options) as evaluator:
+        for _ in range(2):
+            evaluator.reset()
+            (batch,) = evaluator.batches(9)
+            pixels = [read_image(photos["pred"] / name) for name in batch["output"][:7]]
+            with torch.autocast("cpu", torch.bfloat16):
+                evaluator.add_batch(batch["case"][:7], image=[forms[k % 3](own) for k, own in enumerate(pixels)])
+            found = evaluator.result()
+            assert (found.metrics, found.signature, found.trials) == (run.metrics, run.signature, run.trials)
+            assert torch.get_num_threads() == 2
+        evaluator.add(7, image=torch.full((3, 8, 8), torch.nan))
+        assert evaluator.result().trials[7].status == "nan"
+        for wrong in ({"image": torch.full((3, 8, 8), -1.0)}, {"picture": pixels[0]}):
+            with pytest.raises(vitruv.SetupError, match="`image`"):
+                evaluator.add(8, **wrong)
 
 
 def test_each_seed_gets_its_own_features(photos, tmp_path):
@@ -219,7 +274,7 @@ def test_the_callers_torch_settings_survive_and_play_no_part(photos):
     with torch.autocast("cpu", torch.bfloat16):
         run = score(photos, jobs=1)
 
-    assert (run.metrics["multi_id"].value, torch.get_num_threads()) == (pytest.approx(30.969177, abs=0.01), 3)
+    assert (run.metrics["multi_id"].value, torch.get_num_threads()) == (pytest.approx(32.493959, abs=0.01), 3)
 
 
 def test_pillows_settings_decide_no_images_fate(photos, monkeypatch):

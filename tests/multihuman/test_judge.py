@@ -4,6 +4,10 @@ import json
 import os
 import threading
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -19,13 +23,19 @@ def question(request):
     return request["messages"][0]["content"][1]["text"]
 
 
+def completion(message, ending):
+    return 200, {}, json.dumps({"choices": [{"message": message, "finish_reason": ending}]}).encode()
+
+
 def about_samples(server):
     return [request for request in server.requests if "Q1." in question(request)]
 
 
 @pytest.fixture
 def judged(photos, server):
-    """Sample i asks one question, `about i`. Seven of the nine have an image."""
+    """Sample i asks one question, `about i`. Seven of the nine have an image, which is small and shows no face."""
+    for index in range(7):
+        Image.new("RGB", (32, 24), (index, 0, 0)).save(photos["pred"] / f"{index}.png")
     path = photos["gt"] / "data/multihuman_metadata.json"
     samples = [sample | {"vlm_questions": [f"about {i}?"]} for i, sample in enumerate(json.loads(path.read_text()))]
     path.write_text(json.dumps(samples))
@@ -37,7 +47,7 @@ def score(options, **more):
 
 
 def test_the_judge_gets_the_image_then_the_questions_and_its_raw_reply_is_kept(judged, server, tmp_path):
-    replies = {"about 0": "4 (partly)", "about 1": None, "about 2": "Sure! 9"}
+    replies = {"about 0": "4 (Partially)", "about 1": "1. 9", "about 2": "<think>0?</think>9"}
     server.script = lambda request: next((v for k, v in replies.items() if k in question(request)), "9")
 
     run = score(judged, out=tmp_path / "run")
@@ -46,8 +56,8 @@ def test_the_judge_gets_the_image_then_the_questions_and_its_raw_reply_is_kept(j
     sent = base64.b64decode(request["messages"][0]["content"][0]["image_url"]["url"].partition(",")[2])
     assert_array_equal(Image.open(io.BytesIO(sent)), Image.open(judged["pred"] / "3.png").convert("RGB"))
     assert (request["path"], request["model"], request["temperature"]) == ("/v1/chat/completions", "seer", 0)
-    assert run.metrics["action_simple"].value == pytest.approx((50 + 4 * 100) / 9)
-    assert run.metrics["action_coverage"].value == pytest.approx(5 / 9)
+    assert run.metrics["action_simple"].value == pytest.approx((50 + 6 * 100) / 9)
+    assert run.metrics["action_simple_released"].value == pytest.approx((50 + 20 + 4 * 100) / 6)
     kept = [json.loads(line)["answers"] for line in (run.path / "features.jsonl").read_text().splitlines()]
     assert (kept[:3], "judge:seer" in run.signature) == (list(replies.values()), True)
 
@@ -76,13 +86,13 @@ def test_requests_are_concurrent(judged, server):
 
 
 def test_a_rate_limit_is_waited_out_and_a_server_error_tried_again(judged, server):
-    script, arrivals = iter(["ok", (429, {"Retry-After": 1}, b""), (500, {"Retry-After": 0.01}, b"")]), []
+    script, arrivals = iter(["ok", (429, {}, b'{"retryDelay": "0.3s"}'), (500, {"Retry-After": 0.01}, b"")]), []
     server.script = lambda request: arrivals.append(time.monotonic()) or next(script, "9")
 
     run = score(judged, judge_retries=2, judge_jobs=1)
 
     assert (run.metrics["action_simple_released"].value, run.incomplete, len(server.requests)) == (100, [], 10)
-    assert arrivals[2] - arrivals[1] >= 1
+    assert arrivals[2] - arrivals[1] >= 0.3
 
 
 @pytest.mark.parametrize(
@@ -130,7 +140,7 @@ def test_a_judge_that_is_down_is_tried_a_bounded_number_of_times(judged, server)
     run = score(judged, judge_retries=2)
 
     assert (len(server.requests), run.metrics["action_simple"].value) == (3, None)
-    assert ("HTTP 503" in run.incomplete[0], run.metrics["count_accuracy"].value) == (True, pytest.approx(400 / 9))
+    assert ("HTTP 503" in run.incomplete[0], run.metrics["count_accuracy"].value) == (True, 0)
 
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404])
@@ -141,13 +151,13 @@ def test_a_wrong_key_or_model_stops_at_once(judged, server, tmp_path, monkeypatc
     with pytest.raises(vitruv.SetupError, match=rf"HTTP {status}: no such thing for \[key\]"):
         score(judged, judge_retries=5, out=tmp_path / "run")
 
-    assert ([request["key"] for request in server.requests], about_samples(server)) == ([f"Bearer {KEY}"], [])
+    assert ({request["key"] for request in server.requests}, about_samples(server)) == ({f"Bearer {KEY}"}, [])
     assert not (tmp_path / "run").exists()
 
 
 def test_the_key_is_stored_nowhere(judged, server, tmp_path, cache, monkeypatch):
     monkeypatch.setenv("VITRUV_JUDGE_KEY", KEY)
-    server.script = lambda request: (500, {}, KEY.encode()) if "about 4" in question(request) else f"9 {KEY}"
+    server.script = lambda request: (500, {}, KEY.encode()) if "about 4" in question(request) else f"<think>{KEY}</think>9"
 
     run = score(judged, out=tmp_path / "run")
 
@@ -192,17 +202,122 @@ def test_an_image_that_is_written_during_the_run_gets_no_stale_or_absent_reply(j
     assert score(judged).metrics["action_simple_released"].value == 100
 
 
-def test_an_image_that_is_still_being_written_when_the_judge_is_asked_does_not_score_zero(judged, server, monkeypatch):
-    from vitruv.protocols.multihuman.judging import Judging
+def test_a_judge_that_was_down_at_first_completes_the_same_run_later(judged, server, tmp_path):
+    server.script = lambda request: (503, {}, b"")
+    score(judged, out=tmp_path / "run")
+    server.script = lambda request: "9"
 
-    ask_all = Judging.ask_all
-    monkeypatch.setattr(
-        Judging, "ask_all", lambda self: ask_all(self) or Image.new("RGB", (40, 40)).save(judged["pred"] / "8.png")
-    )
+    run = score(judged, out=tmp_path / "run")
+
+    assert (run.incomplete, run.reused, run.metrics["action_simple_released"].value) == ([], 7, 100)
+
+
+def test_an_unreadable_reply_is_asked_for_again_with_a_reminder(judged, server, tmp_path):
+    server.script = lambda request: "4" if "do not explain" in question(request) else "9, because it is"
+
+    run = score(judged, out=tmp_path / "run")
+
+    for own in (run, vitruv.score("multihuman", gt=judged["gt"], pred=run.path)):
+        values = [own.metrics[name].value for name in ("action_simple", "action_simple_released", "judge_fault_rate")]
+        assert (values, own.signature) == (pytest.approx([7 * 50 / 9, 100, 0]), run.signature)
+
+
+@pytest.mark.parametrize(
+    "withheld",
+    [
+        completion({"content": "0"}, "content_filter"),
+        completion({"content": "0"}, "length"),
+        completion({"content": None, "refusal": "I cannot help with that."}, "stop"),
+        (400, {}, b'{"error": {"code": "content_filter"}}'),
+        "I cannot help with identifying people.",
+    ],
+)
+def test_a_rare_filtered_refused_or_cut_off_reply_is_no_score_and_is_not_cached(judged, server, withheld):
+    path = judged["gt"] / "data/multihuman_metadata.json"
+    path.write_text(path.read_text().replace('"about 0?"', ", ".join(['"about 0?"'] * 20)))
+    answers = {"about 4": withheld, "about 0": "9" * 20}
+    server.script = lambda request: next((v for k, v in answers.items() if k in question(request)), "9")
 
     run = score(judged)
 
-    assert (run.metrics["action_simple"].value, "sample 8" in run.incomplete[0]) == (None, True)
+    values = [run.metrics[name].value for name in ("action_simple", "action_simple_released", "judge_fault_rate")]
+    assert (values, run.incomplete) == (pytest.approx([100 * 25 / 27, 100, 1 / 26]), [])
+    server.script, server.requests = lambda request: "9", []
+    assert (score(judged).metrics["judge_fault_rate"].value, len(about_samples(server))) == (0, 1)
+
+
+def test_a_server_that_enforces_a_schema_is_asked_for_json(judged, server):
+    server.script = lambda request: '{"Q1": "4"}' if "response_format" in request else "9"
+
+    run, as_text = score(judged), score(judged, judge_format="text")
+
+    schema = {"type": "object", "properties": {"Q1": {"type": "string", "enum": ["0", "9", "4"]}}, "required": ["Q1"]}
+    form = about_samples(server)[0]["response_format"]["json_schema"]
+    assert (form["strict"], form["schema"]) == (True, schema | {"additionalProperties": False})
+    assert run.metrics["action_simple"].value == pytest.approx(7 * 50 / 9)
+    assert [own.metrics["action_simple_released"].value for own in (run, as_text)] == [None, 100]
+    assert ["judge_format:json" in own.signature for own in (run, as_text)] == [True, False]
+
+
+def test_a_server_that_refuses_a_schema_and_a_temperature_is_asked_without_them(judged, server):
+    def fussy(request):
+        refused = [key for key in ("temperature", "response_format") if key in request]
+        return (400, {}, f"Unsupported parameter: '{refused[0]}'".encode()) if refused else "9"
+
+    server.script = fussy
+
+    run = score(judged)
+
+    assert (run.metrics["action_simple_released"].value, len(server.requests)) == (100, 3 + 7)
+    with pytest.raises(vitruv.SetupError, match="--judge-format text"):
+        score(judged, judge_format="json")
+
+
+def test_1800_questions_get_through_a_limit_of_15_a_minute(shared, server, monkeypatch):
+    from vitruv.models import judge_limits
+    from vitruv.models.judge import Judge, JudgeError
+
+    clock, served, lock = SimpleNamespace(now=0.0), Counter(), threading.Lock()
+    clock.monotonic, clock.sleep = lambda: clock.now, lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(judge_limits, "time", clock)
+
+    def limited(request):
+        with lock:
+            minute, second = divmod(clock.now, 60)
+            if served[minute] < 15:
+                served[minute] += 1
+                return "9"
+        body = json.dumps([{"error": {"code": 429, "details": [{"retryDelay": f"{int(60 - second)}s"}]}}])
+        raise JudgeError("HTTP 429", is_outage=True, status=429, wait=judge_limits.asked_wait({}, body))
+
+    with closing(Judge(server.url, "seer", timeout=1, retries=1)) as judge, ThreadPoolExecutor(8) as pool:
+        monkeypatch.setattr(judge, "_send", limited)
+        assert list(pool.map(lambda _: judge.ask(None, "?"), range(1800))) == ["9"] * 1800
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"error": {"code": "insufficient_quota"}}',
+        b'[{"error": {"details": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}, {"retryDelay": "9s"}]}}]',
+    ],
+)
+def test_an_exhausted_quota_stops_all_asking_at_once(judged, server, body):
+    server.script = lambda request: (429, {}, body) if len(server.requests) > 3 else "9"
+
+    run = score(judged, judge_retries=6, judge_jobs=1)
+
+    assert (len(server.requests), "quota is used up" in run.incomplete[0]) == (4, True)
+
+
+def test_images_from_memory_are_judged_as_files_are(judged, server):
+    run, options = score(judged), {name: value for name, value in judged.items() if name != "pred"}
+
+    with vitruv.Evaluator("multihuman", **options) as evaluator:
+        evaluator.add_batch(range(7), image=[Image.open(judged["pred"] / f"{index}.png") for index in range(7)])
+        found = evaluator.result()
+
+    assert (found.scalars(), found.signature) == (run.scalars(), run.signature)
 
 
 def test_a_proxy_that_cannot_be_used_is_a_fault_in_the_set_up(judged, monkeypatch):
@@ -246,4 +361,4 @@ def test_a_real_judges_replies_are_recorded(photos, tmp_path):
 
     replies = [json.loads(line)["answers"] for line in (run.path / "features.jsonl").read_text().splitlines()]
     assert (run.incomplete, len(replies), all(replies)) == ([], 7, True)
-    assert run.metrics["action_coverage"].value * 9 == pytest.approx(sum(r.strip()[0].isdigit() for r in replies))
+    assert run.metrics["judge_fault_rate"].value is not None

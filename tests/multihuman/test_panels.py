@@ -43,7 +43,7 @@ def features(tmp_path):
     ]
     (tmp_path / "gt.json").write_text(json.dumps(samples))
     (pred := tmp_path / "pred").mkdir()
-    (pred / "features.jsonl").write_text('{"idx": 0, "faces": [[3, 4]], "answers": "4"}')
+    (pred / "features.jsonl").write_text('{"idx": 0, "faces": [[3, 4]], "answers": "40"}')
     (pred / "references.jsonl").write_text('{"path": "a", "embedding": [1, 0]}\n{"path": "b", "embedding": [0, 1]}')
     return {"gt": tmp_path / "gt.json", "pred": pred, "out": tmp_path / "run"}
 
@@ -58,8 +58,8 @@ def test_features_alone_show_the_matches_the_answers_and_the_groups(features):
     previews = load_previews(run)
     (identity, answers), (by_age, by_people) = previews["0"], previews[""]
     assert bars(identity) == [{"ref 1, no face left": 0, "ref 2": 80}, {"ref 1, no face left": 60, "ref 2": 80}]
-    assert bars(answers) == [{"Q1": 50, "Q2, unanswered": 0}]
-    assert bars(by_age) == [{"age 2 (n = 1)": 0, "age 3 (n = 2)": 40}]
+    assert bars(answers) == [{"Q1": 50, "Q2": 10}]
+    assert bars(by_age) == [{"age 2, n = 1": 0, "age 3, n = 2": value} for value in (0, 40)]
     assert run.metrics["multi_id_age_3"].value == pytest.approx(40)
     assert bars(by_people) == [{"1": 0, "2": 0}, {"1": 0, "2": 40}]
     assert "secret" not in repr(previews)
@@ -69,4 +69,4 @@ def test_without_references_only_counts_are_shown(features):
     previews = load_previews(vitruv.score("multihuman", **features, task=4))
 
     assert bars(previews["0"][0]) == [{"people asked for": 2, "faces found": 1}]
-    assert [[series.name for series in chart.series] for chart in previews[""]] == [["count_accuracy"]]
+    assert [[series.name for series in chart.series] for chart in previews[""]] == [["count_accuracy"]] * 2

@@ -38,6 +38,10 @@ TURNS: dict[object, Image.Transpose] = {
 """By EXIF orientation."""
 
 
+class NotFiniteError(ValueError):
+    """An image in memory holds NaN or an infinity, as that of a model that has diverged does."""
+
+
 @dataclass(frozen=True)
 class Photo:
     upright: Pixels
@@ -90,6 +94,8 @@ def as_photo(given: ArrayLike) -> Photo:
     array = array[..., [0, 0, 0] if array.shape[2] == 1 else slice(3)]
     if array.dtype != np.uint8:
         low, high = array.min(), array.max()
+        if not np.isfinite([low, high]).all():
+            raise NotFiniteError
         if array.dtype.kind != "f" or not -OVERSHOOT <= low <= high <= 1 + OVERSHOOT:
             raise ValueError(
                 f"it holds {array.dtype} from {low:g} to {high:g}, and should be uint8, or floating in 0..1. "

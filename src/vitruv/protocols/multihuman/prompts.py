@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from vitruv.errors import BadFileError, SetupError, counted
 from vitruv.formats.text import lower_keys, read_json
 from vitruv.formats.validation import validated
+from vitruv.protocols.multihuman.regions import PoseFile, Regions
 from vitruv.protocols.multihuman.samples import Sample, Text, read_samples
 
 TAG = re.compile(r"<\|image_(\d{1,9})\|>")
@@ -41,7 +42,11 @@ class Prompt:
     portrait_prompts: tuple[str, ...] = ()
     """Task 3: one for each person, if the bench has them."""
     pose_image: str | None = None
-    """Task 2. A sample that has none is not part of that task."""
+    """Task 2. A sample with neither this nor `regions` is not part of that task."""
+    regions: Regions | None = None
+    """Task 2: where the faces should be, from the sample's `boxes` or from its pose's heads."""
+    no_regions: str = ""
+    """Why it has none, where its entry names some."""
 
 
 def tag(number: int) -> str:
@@ -82,18 +87,20 @@ def checked(text: str, images: int) -> str:
     return text
 
 
-def read_prompts(path: Path, task: int) -> list[Prompt]:
+def read_prompts(path: Path, task: int, poses: PoseFile | None = None) -> list[Prompt]:
     """Every sample of a metadata file, by id."""
     prompts, problems = [], []
-    for case, given in zip(read_samples(path, 0), read_json(path), strict=True):
+    for case, given in zip(read_samples(path, 0, poses), read_json(path), strict=True):
         try:
             prompts.append(_prompt(case.id, case.truth, given, task))
         except SetupError as error:
             problems += [f"{path}, sample {case.id}: {problem}" for problem in error.problems]
     if problems:
         raise SetupError(*problems)
-    if task == 2 and not any(prompt.pose_image for prompt in prompts):
-        raise BadFileError(path, "no sample has a `pose_image`, which Task 2 needs. Add poses, or use --task 1")
+    if task == 2 and not any(prompt.pose_image or prompt.regions for prompt in prompts):
+        raise BadFileError(
+            path, "no sample has a `pose_image` or `boxes`, which Task 2 needs. Add them, or use --task 1"
+        )
     return prompts
 
 
@@ -111,4 +118,7 @@ def _prompt(id: str, sample: Sample, given: dict[str, Any], task: int) -> Prompt
         text = repaired(wording.omnigen_pose_prompt, count)
     else:
         text = tagged(wording.omnigen_prompt or sample.prompt, count, pose=bool(pose))
-    return Prompt(id, text, people, (*people, pose) if pose else people, identifiers, pose_image=pose)
+    if task == 1:
+        return Prompt(id, text, people, people, identifiers)
+    references = (*people, pose) if pose else people
+    return Prompt(id, text, people, references, identifiers, (), pose, sample.regions, sample.no_regions)

@@ -1,177 +1,166 @@
 """The `multihuman` protocol: the number of faces, their identities, prompt alignment and actions."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from urllib.parse import quote
+from collections.abc import Sequence
 
-import numpy as np
-
-from vitruv import metrics
-from vitruv.digest import digest
-from vitruv.errors import SetupError, counted, listing, quoted
-from vitruv.formats.files import named
-from vitruv.harness import Case, Metric, Protocol, Record, Result, Status, Trial
+from vitruv.errors import counted, listing
+from vitruv.harness import About, Case, Example, Exports, Grouping, Metric, Protocol, Record, Result, Trial
 from vitruv.harness.panels import Panel
-from vitruv.protocols.multihuman.catalogue import MULTI_ID, catalogue
-from vitruv.protocols.multihuman.evidence import Evidence, Features
+from vitruv.protocols.multihuman.actions import RELEASED, score_actions
+from vitruv.protocols.multihuman.bias import report_gaps, slot_names
+from vitruv.protocols.multihuman.catalogue import MULTI_ID, PAPER, breakdowns, catalogue, needs_of
 from vitruv.protocols.multihuman.example import write_multihuman_example
-from vitruv.protocols.multihuman.exports import MATCHES, PATTERNS, feature_files, match_lines
-from vitruv.protocols.multihuman.features import FEATURES, FeatureFiles
-from vitruv.protocols.multihuman.images import Images
+from vitruv.protocols.multihuman.exports import PATTERNS, exported_files
 from vitruv.protocols.multihuman.inputs import MultiHumanInputs
+from vitruv.protocols.multihuman.judging import judging_of
+from vitruv.protocols.multihuman.layouts.features import FeatureFiles
+from vitruv.protocols.multihuman.layouts.images import Images, look
 from vitruv.protocols.multihuman.options import MultiHumanOptions
-from vitruv.protocols.multihuman.panels import run_panels, sample_panels
-from vitruv.protocols.multihuman.samples import AXES, SPLITS, Sample, find_metadata, read_samples
+from vitruv.protocols.multihuman.preview import run_panels, sample_panels
+from vitruv.protocols.multihuman.regions import PoseFile
+from vitruv.protocols.multihuman.samples import AXES, SPLITS, Sample, find_metadata, read_samples, warn_of_doubts
+from vitruv.protocols.multihuman.scoring import Features, leave_out, score_sample
+from vitruv.protocols.multihuman.setting import Reference, setting_of
 
-MODELS = ("detector", "embedder", "hps")
-BIAS_NOTE = "the benchmark's attribute codes are model-labelled guesses, and the embedder has biases of its own"
+WITH_REFERENCES = (
+    "multi_id",
+    "multi_id_aligned",
+    "id_blend_coverage",
+    "id_conf",
+    "position_accuracy",
+    "region_adherence",
+)
+"""Those in which a failure would score 0."""
 
 
 class MultiHuman(Protocol[MultiHumanOptions, Sample]):
     name = "multihuman"
-    version = 1
+    version = 2
     title = "Face count, identity, prompt alignment and actions in generated images of people (MultiHuman-Testbench)"
     layout = """\
-GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and prompt; optionally
-                                  vlm_questions, attributes and split. A sample's id is its position, from 0
-and either
-PRED/<id>.png, .jpg or .webp      the generated images, or other names by --pattern; needs the models extra
-or
-PRED/features.jsonl               a line per sample: idx, faces (embeddings); optionally hps and answers
-PRED/references.jsonl             optional, a line per reference: path and embedding"""
-    catalogue = catalogue(["<split>"], ["<N>"], [f"{axis}_<code>" for axis in AXES], SPLITS)
+GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and prompt; optionally vlm_questions,
+                                  attributes, split, order and boxes. A sample's id is its position, from 0"""
+    layouts = (Images(), FeatureFiles())
+    catalogue = (
+        *catalogue(SPLITS),
+        *breakdowns(["<split>"], ["<N>"], {f"{axis}_<code>": f"that {axis} code" for axis in AXES}),
+    )
     options_type = MultiHumanOptions
     inputs_type = MultiHumanInputs
-    write_example = staticmethod(write_multihuman_example)
-    export_patterns = PATTERNS
-    batch_size = 1024
-    case_noun = "sample"
-    cluster_noun = "prompt"
-    released_note = "Published tables compare with the released figures; no published Unified compares with `unified`."
-
-    citation = (
-        "Borse, Choi, Park, Kim, Kadambi, Garrepalli, Yun, Hayat and Porikli. MultiHuman-Testbench: Benchmarking "
-        "Image Generation for Multiple Humans. NeurIPS 2025 Datasets and Benchmarks Track."
+    example = Example(write_multihuman_example)
+    exports = Exports(PATTERNS, exported_files)
+    about = About(
+        citation="Borse, Choi, Park, Kim, Kadambi, Garrepalli, Yun, Hayat and Porikli. MultiHuman-Testbench: "
+        "Benchmarking Image Generation for Multiple Humans. NeurIPS 2025 Datasets and Benchmarks Track.",
+        bibtex="""\
+@article{borse2025multihuman,
+  title = {{MultiHuman-Testbench}: Benchmarking Image Generation for Multiple Humans},
+  author = {Borse, Shubhankar and Choi, Seokeon and Park, Sunghyun and Kim, Jeongho and Kadambi, Shreya and
+    Garrepalli, Risheek and Yun, Sungrack and Hayat, Munawar and Porikli, Fatih},
+  journal = {arXiv preprint arXiv:2506.20879},
+  year = {2025}
+}""",
+        case_noun="sample",
+        cluster_noun="prompt",
+        released_note="Published tables compare with the released figures; no published Unified compares with ours.",
+        paper=(PAPER,),
+        grouping=Grouping("people", by="people"),
     )
 
-    _evidence: Evidence | None = None
-
     def schedule(self) -> Sequence[Case[Sample]]:
-        path, self._root = find_metadata(self.options.gt)
-        cases = read_samples(path, self.options.num_simple)
-        self._sample_count = len(cases)
-        return cases
-
-    def locate(self, cases: Sequence[Case[Sample]]) -> Sequence[Trial[Sample]]:
-        with_features = [folder for folder in self.options.pred if os.path.lexists(named(folder, FEATURES))]
-        if not with_features:
-            self._evidence = Images(self, self._sample_count, root=self.options.portraits or self._root)
-        elif len(with_features) == len(self.options.pred):
-            self._evidence = FeatureFiles(self, self._sample_count)
-        else:
-            raise SetupError(f"Only {listing(with_features)} holds {FEATURES}. Give every seed in the same form.")
-        trials = self._evidence.locate(cases)
-        self._sign(self._evidence, cases)
-        if "multi_id" not in self._evidence.lacks and any(case.truth.slots for case in cases):
-            self.findings.details["bias"] = BIAS_NOTE
-        return trials
-
-    def precompute(self, trials: Sequence[Trial[Sample]]) -> None:
-        self._found.precompute(trials)
-
-    def before_extract(self, trials: Sequence[Trial[Sample]]) -> None:
-        self._found.before_extract(trials)
-
-    def extract(self, trials: Sequence[Trial[Sample]]) -> Sequence[Record]:
-        return self._found.extract(trials)
-
-    def inspect(self, trials: Sequence[Trial[Sample]]) -> Sequence[Record]:
-        return self._found.inspect(trials)
-
-    def record_settings(self) -> object:
-        """Records hold what the networks saw. Another judge or other references need none of it redone."""
-        return [self._found.provenance.get(role) for role in MODELS]
-
-    def finalize(self, results: Sequence[Result[Sample]]) -> None:
-        self._found.conclude(results)
-        lacks = self._found.lacks
-        for result in results:
-            if result.record.status == Status.OK and (features := self._found.features(result)):
-                _score(result.record, result.case.truth, features, judged="action" not in lacks)
-        for metric in self.metrics([result.case for result in results]):
-            if reasons := [why for start, why in lacks.items() if metric.name.startswith((start, "unified"))]:
-                self.findings.unavailable[metric.name] = reasons[0]
+        path, _ = find_metadata(self.options.gt)
+        poses = PoseFile(self.options.poses) if self.options.poses else None
+        return read_samples(path, self.options.num_simple, poses)
 
     def metrics(self, cases: Sequence[Case[Sample]]) -> Sequence[Metric]:
-        samples, lacks = [case.truth for case in cases], tuple(self._evidence.lacks if self._evidence else ())
-        slots = {slot for sample in samples for slot in sample.slots}
-        declared = catalogue(
+        samples, unavailable = [case.truth for case in cases], self.findings.unavailable
+        judged = [split for split in SPLITS if any(sample.split == split and sample.questions for sample in samples)]
+        lacks = setting_of(self).lacks | self._bench_lacks(cases)
+        whole = catalogue(judged)
+        for metric in whole:
+            if reasons := [lacks[need] for need in needs_of(metric.name) if need in lacks]:
+                unavailable[metric.name] = reasons[0]
+            elif (split := metric.where.get("split")) and split not in judged:
+                unavailable[metric.name] = f"no {split} sample has `vlm_questions`"
+            elif metric.name in RELEASED and setting_of(self).provenance.get("judge_format") == "json":
+                unavailable[metric.name] = "the official parser reads no JSON; use --judge-format text"
+        parts = breakdowns(
             [split for split in SPLITS if any(sample.split == split for sample in samples)],
             map(str, sorted({len(sample.people) for sample in samples})),
-            sorted(slots, key=lambda slot: (slot.partition("_")[0], len(slot), slot)),
-            judged := [split for split in SPLITS if any(s.split == split and s.questions for s in samples)],
+            self._slot_names(cases),
         )
-        for metric in declared:
-            if (split := metric.where.get("split")) not in (None, *judged) and "questions" in metric.where:
-                self.findings.unavailable[metric.name] = f"no {split} sample has `vlm_questions`"
-            if metric.name.startswith(MULTI_ID.name) and (why := self.declared_unavailable(MULTI_ID)):
-                self.findings.unavailable[metric.name] = why
-        if not judged:
-            self.findings.unavailable |= dict.fromkeys(("unified", "action_coverage"), "no sample has `vlm_questions`")
         # One line says that a metric does not exist; its breakdowns need not repeat it.
-        return [m for m in declared if m.tier != "secondary" or m.headline or not m.name.startswith(lacks)]
+        declared = whole + [metric for metric in parts if not lacks.keys() & needs_of(metric.name)]
+        if why := self.context.ruled_out(MULTI_ID):
+            unavailable |= {metric.name: why for metric in declared if metric.name.startswith(MULTI_ID.name)}
+        return declared
 
-    def exports(self, results: Sequence[Result[Sample]]) -> Iterator[tuple[str, Iterable[str]]]:
-        yield MATCHES, match_lines(results)
-        if isinstance(self._found, Images):
-            yield from feature_files(self._found, results)
+    def extract(self, trials: Sequence[Trial[Sample]]) -> Sequence[Record]:
+        if isinstance(trials[0].layout, Images):
+            records = look(self, trials)
+            features = list(map(Features.of_image, records))
+        else:
+            records, features = [Record() for _ in trials], [trial.prediction for trial in trials]
+        for trial, record, own in zip(trials, records, features, strict=True):
+            references = self._references(trial.seed, trial.case.truth)
+            score_sample(record, trial.case.truth, own, references, self.options.duplicate_threshold)
+        return records
+
+    def finalize(self, results: Sequence[Result[Sample]]) -> None:
+        scored = [result for result in results if "coverage" in result.record.values]
+        if not scored:  # as in a check, which runs no network and asks no judge
+            return
+        self._leave_out_faceless(results)
+        if "answers" not in setting_of(self).lacks:
+            asked = [result for result in scored if result.case.truth.questions]
+            if self.options.judge and not self.context.in_memory:
+                judging_of(self).ask_about_files(asked)
+            score_actions(asked, self.findings, can_ask_again=bool(self.options.judge))
+        if names := self._slot_names([result.case for result in results]):
+            report_gaps(results, names, self.findings)
 
     def preview(self, trial: Trial[Sample], record: Record) -> Sequence[Panel]:
-        return sample_panels(self._found, trial, record) if record.status == Status.OK else ()
+        return sample_panels(trial, record, setting_of(self).references_of(trial.seed))
 
     def overview(self, results: Sequence[Result[Sample]]) -> Sequence[Panel]:
-        return run_panels(results, has_identity=MULTI_ID.name not in self.findings.unavailable)
+        names = self._slot_names([result.case for result in results])
+        return run_panels(results, names, has_identity=MULTI_ID.name not in self.findings.unavailable)
 
-    @property
-    def _found(self) -> Evidence:
-        assert self._evidence, "`locate` comes first"
-        return self._evidence
+    def _references(self, seed: str, sample: Sample) -> list[Reference]:
+        references = setting_of(self).references_of(seed)
+        return [references.load()[name] for name in sample.people] if references else []
 
-    def _sign(self, evidence: Evidence, cases: Sequence[Case[Sample]]) -> None:
-        evidence.provenance["task"] = str(evidence.task)
-        fields, people = dict(evidence.provenance), [name for case in cases for name in case.truth.people]
-        if sets := {digest([marks[name] for name in people]) for marks in evidence.reference_marks}:
-            fields["references"] = digest(sorted(sets))
-        self.findings.details |= fields
-        unused = {"references"} if evidence.task > 2 else set()  # Task 3's portraits are part of the prediction
-        unused |= {"embedder"} if "multi_id" in evidence.lacks else set()
-        unused |= {"hps"} if "hps" in evidence.lacks else set()
-        for key in fields.keys() - unused:
-            self.findings.signature[key] = quote(fields[key] if key == "judge" else fields[key][:12], safe="/@")
+    def _slot_names(self, cases: Sequence[Case[Sample]]) -> dict[str, str]:
+        return self.context.resource("codes", lambda: slot_names(find_metadata(self.options.gt)[1], cases))()
 
+    def _bench_lacks(self, cases: Sequence[Case[Sample]]) -> dict[str, str]:
+        task, samples = setting_of(self).task, [case.truth for case in cases]
+        warn_of_doubts(cases, self.findings, with_regions=task == 2)
+        lacks = {} if task == 2 else {"task 2": "it needs --task 2"}
+        if not any(sample.questions for sample in samples):
+            lacks["questions"] = "no sample has `vlm_questions`"
+        if not any(sample.order for sample in samples):
+            lacks["order"] = "no sample names an order of its people"
+        if not any(sample.regions for sample in samples):
+            lacks["regions"] = "no sample has `boxes`, or a pose in --poses"
+        return lacks
 
-def _score(record: Record, sample: Sample, features: Features, *, judged: bool) -> None:
-    record.values["coverage"] = 1
-    record.add_mean("count_accuracy", metrics.count_accuracy(len(features.faces), len(sample.people)))
-    if features.hps is not None:
-        record.values["hps"] = 100 * features.hps
-    if features.references is not None:
-        cosines = metrics.cosine_similarity(features.faces, features.references)
-        matches = metrics.optimal_matching(cosines)
-        matched = metrics.matched_similarity(cosines, matches)
-        record.facts |= {"matches": matches.tolist(), "similarity": matched.tolist()}
-        record.values["multi_id"] = 100 * matched.mean()
-        record.values["multi_id_released"] = (
-            100 * metrics.matched_similarity(cosines, metrics.released_matching(cosines)).mean()
-        )
-        for slot, positions in sample.slots.items():
-            record.add_mean(f"multi_id_{slot}", matched[positions], 100)
-    if judged and features.reply and (count := len(sample.questions)):
-        text = features.reply.text
-        scores = metrics.action_scores(text, count)
-        record.add_mean(f"action_{sample.split}", np.nan_to_num(scores), 100)
-        record.add_mean(f"action_{sample.split}_released", metrics.action_scores_released(text, count), 100)
-        record.add_mean("action_coverage", ~np.isnan(scores))
-        if unanswered := int(np.isnan(scores).sum()):
-            said = "there is no reply" if text is None else f"the reply is {quoted(text)}"
-            record.reason = f"{unanswered} of {counted(count, 'question')} unanswered, at 0 each: {said}"
+    def _leave_out_faceless(self, results: Sequence[Result[Sample]]) -> None:
+        """A reference with no face is not the generator's fault, so its samples count neither for nor against it."""
+        setting, faceless, samples = setting_of(self), dict[str, None](), set[str]()
+        for result in results if setting.references else ():
+            sample = result.case.truth
+            references = self._references(result.seed, sample)
+            own = [name for name, one in zip(sample.people, references, strict=True) if not one.has_face]
+            result.record.values["reference_coverage"] = float(not own)
+            # In Task 3 the method drew the portrait, so there its sample keeps the 0 of a failure.
+            if own and setting.task != 3:
+                leave_out(result.record, [*WITH_REFERENCES, *(f"multi_id_{slot}" for slot in sample.slots)])
+            if own:
+                faceless |= dict.fromkeys(own)
+                samples.add(result.case.id)
+        if faceless:
+            fate = "give 0 to" if setting.task == 3 else "leave out"
+            self.findings.warnings.append(
+                f"No face is found in the reference {listing(faceless, 10)}, so the identity metrics {fate} "
+                f"{counted(len(samples), 'sample')}."
+            )

@@ -1,8 +1,8 @@
 """The benchmark's metadata: a JSON list in which a sample's id is its position."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -11,15 +11,19 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from vitruv.errors import BadFileError, SetupError, listing
 from vitruv.formats.files import identifier, named
+from vitruv.formats.near_misses import near_misses
 from vitruv.formats.text import lower_keys, read_json
 from vitruv.formats.validation import AnyCase, validated
-from vitruv.harness import Case
+from vitruv.harness import Case, Findings
+from vitruv.protocols.multihuman.regions import PoseFile, Regions, order_of, regions_of
 
-METADATA = "multihuman_metadata.json"
+METADATA, LEGEND = "multihuman_metadata.json", "legend.toml"
 AXES = ("age", "ethnicity", "gender")
 SPLITS = ("simple", "complex")
 OFFICIAL_SIMPLE = 1500
 MOST_PEOPLE = 1000
+KEYS = ("people", "prompt", "vlm_questions", "attributes", "split", "order", "boxes", "identifier", "pose_image")
+GENERATOR_KEYS = ("omnigen_prompt", "omnigen_pose_prompt", "portrait_prompts")
 
 Text = Annotated[str, Field(min_length=1)]
 
@@ -44,6 +48,17 @@ class Sample:
     split: str
     slots: dict[str, list[int]]
     """The positions in `people` that have each attribute, such as `age_2`."""
+    order: tuple[int, ...]
+    """The positions in `people` from left to right, if there are two or more and the sample says."""
+    regions: Regions | None
+    identifiers: tuple[str, ...] = field(compare=False)
+    """A word for each person, if the sample has them."""
+    among: int = field(compare=False)
+    """How many samples the bench has, whatever a manifest leaves of it."""
+    doubts: tuple[str, ...] = field(compare=False)
+    """What is ignored of its entry, and why."""
+    no_regions: str = field(compare=False)
+    """Why it has none, where its entry names some."""
 
 
 def find_metadata(gt: Path) -> tuple[Path, Path]:
@@ -55,7 +70,7 @@ def find_metadata(gt: Path) -> tuple[Path, Path]:
     return beside if not os.path.lexists(nested) and os.path.isfile(beside := named(gt, METADATA)) else nested, gt
 
 
-def read_samples(path: Path, num_simple: int | None) -> list[Case[Sample]]:
+def read_samples(path: Path, num_simple: int | None, poses: PoseFile | None = None) -> list[Case[Sample]]:
     content = read_json(path)
     if not isinstance(content, list):
         raise BadFileError(path, "it should be a JSON list, with an object for each sample")
@@ -63,7 +78,7 @@ def read_samples(path: Path, num_simple: int | None) -> list[Case[Sample]]:
     first_with_prompt: dict[str, int] = {}
     for index, given in enumerate(content):
         try:
-            sample = _sample(given, index, num_simple)
+            sample = _sample(given, index, len(content), num_simple, poses)
         except SetupError as error:
             problems += [f"{path}, sample {index}: {problem}" for problem in error.problems]
             continue
@@ -72,6 +87,27 @@ def read_samples(path: Path, num_simple: int | None) -> list[Case[Sample]]:
     if problems:
         raise SetupError(*problems)
     return cases
+
+
+def warn_of_doubts(cases: Sequence[Case[Sample]], findings: Findings, *, with_regions: bool) -> None:
+    by_doubt = defaultdict(list)
+    for case in cases:
+        for doubt in case.truth.doubts:
+            by_doubt[doubt].append(case.id)
+    findings.warnings += [f"Sample {listing(ids)} of the bench: {doubt}." for doubt, ids in by_doubt.items()]
+    without = [case for case in cases if not case.truth.regions]
+    causes = [f"In sample {case.id}, {case.truth.no_regions}." for case in without if case.truth.no_regions]
+    if with_regions and (causes or 0 < len(without) < len(cases)):
+        left_out = f"`region_adherence` leaves out sample {listing(case.id for case in without)}"
+        findings.warnings.append(" ".join([f"{left_out}, for want of a region for each person.", *causes[:3]]))
+
+
+def require_ids_from_zero(place: Path, ids: Collection[int], count: int) -> None:
+    if ids and min(ids) > 0 and max(ids) == count:
+        raise SetupError(
+            f"{place} has a sample {count} and no sample 0, so it seems to count from 1, and each would be scored as "
+            f"the next one.\nIds run from 0 to {count - 1}. Lower each by 1 or, if they are right, remove {count}."
+        )
 
 
 def require_own_portraits(people: Iterable[str], path: Path) -> None:
@@ -85,10 +121,11 @@ def require_own_portraits(people: Iterable[str], path: Path) -> None:
         )
 
 
-def _sample(given: object, index: int, num_simple: int | None) -> Sample:
+def _sample(given: object, index: int, among: int, num_simple: int | None, poses: PoseFile | None) -> Sample:
     if not isinstance(given, dict):
         raise SetupError("it should be an object with `people` and `prompt`.")
-    entry = validated(_Entry, lower_keys(given))
+    keys = lower_keys(given)
+    entry = validated(_Entry, keys)
     if entry.attributes and len(entry.attributes) != len(entry.people):
         raise SetupError(
             f"it has {len(entry.attributes)} `attributes` for {len(entry.people)} `people`. Give one each."
@@ -102,12 +139,31 @@ def _sample(given: object, index: int, num_simple: int | None) -> Sample:
         split = str(entry.split)
     people = tuple(path.replace("\\", "/") for path in entry.people)
     prompt = " ".join(identifier(entry.prompt).split())  # as HPS reads it, so that like prompts are one cluster
-    return Sample(people, prompt, tuple(entry.vlm_questions or ()), split, slots)
+    misnamed = near_misses(keys, (*KEYS, *GENERATOR_KEYS))
+    doubts = [f"the key `{key}` is ignored. If it is meant as `{meant}`, rename it" for key, meant in misnamed.items()]
+    order, regions, no_regions = tuple[int, ...](), None, ""
+    try:
+        order = order_of(keys, len(people)) if len(people) > 1 else ()
+    except ValueError as error:
+        doubts.append(f"{error}, and is ignored")
+    try:
+        regions = regions_of(keys, len(people), order, poses)
+    except ValueError as error:
+        no_regions = str(error)
+    words = keys.get("identifier")
+    identifiers = tuple(map(str, words)) if isinstance(words, list) and len(words) == len(people) else ()
+    questions = tuple(entry.vlm_questions or ())
+    return Sample(people, prompt, questions, split, slots, order, regions, identifiers, among, (*doubts,), no_regions)
 
 
 def _case(index: int, sample: Sample, cluster: str) -> Case[Sample]:
-    questions = len(sample.questions)
-    labels = {"split": sample.split, "people": str(len(sample.people)), **dict.fromkeys(sample.slots, "yes")}
-    sizes = {"action_simple": 0, "action_complex": 0, f"action_{sample.split}": questions, "action_coverage": questions}
-    sizes |= {f"multi_id_{slot}": len(positions) for slot, positions in sample.slots.items()}
-    return Case(str(index), sample, cluster, labels=labels | {"questions": "yes" * bool(questions)}, sizes=sizes)
+    people, questions = len(sample.people), len(sample.questions)
+    has = {"questions": questions, "several": people > 1, "order": sample.order, "regions": sample.regions}
+    labels = {name: "yes" for name, value in (has | sample.slots).items() if value}
+    sizes = {"action_simple": 0, "action_complex": 0, f"action_{sample.split}": questions}
+    sizes |= {"action_coverage": questions, "id_conf": people}
+    for slot, positions in sample.slots.items():
+        sizes[f"multi_id_{slot}"] = sizes[f"count_accuracy_{slot}"] = len(positions)
+    return Case(
+        str(index), sample, cluster, labels=labels | {"split": sample.split, "people": str(people)}, sizes=sizes
+    )

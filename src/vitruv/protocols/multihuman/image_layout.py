@@ -1,0 +1,32 @@
+"""Predictions as images, from files or from memory, as both protocols read them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vitruv.errors import BadFileError
+from vitruv.formats.images import NotFiniteError, Photo, as_photo, read_photo
+from vitruv.harness import MEMORY, Layout, Reading, Record, Status, Trial
+
+
+class ImageLayout(Layout):
+    """A trial's `prediction` is a `Photo`."""
+
+    batch_size = 8
+    settles_status = True
+    takes_arrays = True
+
+    def hold(self, protocol: Any, trial: Trial[Any], values: Mapping[str, Any]) -> Photo | Record:
+        if list(values) != ["image"]:
+            given = ", ".join(f"`{name}`" for name in values) or "nothing"
+            raise BadFileError(MEMORY, f"it is given as {given}, and should be `image` alone")
+        try:
+            return as_photo(values["image"])
+        except NotFiniteError:
+            return Record(Status.NAN, "the image is not finite")
+        except (ValueError, OSError) as error:
+            raise BadFileError(MEMORY, f"`image` cannot be used: {error}") from None
+
+    def read(self, protocol: Any, trial: Trial[Any]) -> Reading:
+        if isinstance(trial.data, Record):
+            return Reading(None, trial.data)
+        return Reading(trial.data or read_photo(trial.files[0]))

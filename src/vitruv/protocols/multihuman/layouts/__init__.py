@@ -1,0 +1,1 @@
+"""The two forms in which `multihuman` reads predictions: images, and features."""
