@@ -189,7 +189,10 @@ def test_a_resumed_run_follows_changed_features_and_references(score, tmp_path):
     score(out=tmp_path / "run")
 
     run = score(
-        [RECORDS[0] | {"hps": 0.6}, *RECORDS[1:]], references=REFERENCES | {"a": [3, 4, 0]}, out=tmp_path / "run", replace=True
+        [RECORDS[0] | {"hps": 0.6}, *RECORDS[1:]],
+        references=REFERENCES | {"a": [3, 4, 0]},
+        out=tmp_path / "run",
+        replace=True,
     )
 
     assert_values(run, hps=30, multi_id_people_1=100)

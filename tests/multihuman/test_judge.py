@@ -157,7 +157,9 @@ def test_a_wrong_key_or_model_stops_at_once(judged, server, tmp_path, monkeypatc
 
 def test_the_key_is_stored_nowhere(judged, server, tmp_path, cache, monkeypatch):
     monkeypatch.setenv("VITRUV_JUDGE_KEY", KEY)
-    server.script = lambda request: (500, {}, KEY.encode()) if "about 4" in question(request) else f"<think>{KEY}</think>9"
+    server.script = lambda request: (
+        (500, {}, KEY.encode()) if "about 4" in question(request) else f"<think>{KEY}</think>9"
+    )
 
     run = score(judged, out=tmp_path / "run")
 
