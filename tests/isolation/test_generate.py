@@ -20,6 +20,7 @@ from vitruv.formats.images import read_image
 from vitruv.formats.poses import Pose
 from vitruv.isolation import isolate
 from vitruv.isolation.checkpoints import load_pipeline, supported_dtype
+from vitruv.isolation.jobs import plan_jobs
 from vitruv.isolation.methods import Generator
 from vitruv.isolation.options import GenerateOptions
 from vitruv.isolation.vision import Vision
@@ -161,7 +162,7 @@ def test_task_2_repairs_the_prompt_and_takes_regions_from_keypoints(omnigen_cli,
 
     arguments = "--gt", bench, "--out", (out := tmp_path / "out"), "--task", 2, "--poses", tmp_path / "poses.json"
     write_pose(1)
-    assert "has 1 head, and sample 0 2 faces" in omnigen_cli(*arguments).err
+    assert "Sample 0: its pose has 1 head for 2" in omnigen_cli(*arguments).err
     write_pose(2)
     assert "sample 1 failed: it has no `pose_image`" in omnigen_cli(*arguments).out
     assert record(out, 0)["prompt"] == f"a man {tag(2)} and a man {tag(1)} as in {tag(3)}"
@@ -170,7 +171,24 @@ def test_task_2_repairs_the_prompt_and_takes_regions_from_keypoints(omnigen_cli,
     path = bench / "data/multihuman_metadata.json"
     first, second, third = json.loads(path.read_text())
     path.write_text(json.dumps([first, second | {"pose_image": "data/7.png"}, third]))
-    assert "sample 1 failed: the pose '7' has 2 heads" in omnigen_cli(*arguments).out
+    assert "sample 1 failed: its pose has 2 heads" in omnigen_cli(*arguments).out
+
+
+@pytest.mark.parametrize(
+    ("keys", "lefts"),
+    [({}, [0, 48]), ({"order": [1, 0]}, [48, 0]), ({"boxes": [[0.25, 0, 1, 1], [0, 0, 0.25, 1]]}, [24, 0])],
+)
+def test_task_2_gives_each_person_the_region_that_the_score_expects(bench, tmp_path, keys, lefts):
+    bodies = np.full((2, 18, 2), np.nan)
+    bodies[:, [14, 15]] = [[(0.6, 0.2), (0.8, 0.4)], [(0.1, 0.2), (0.3, 0.4)]]
+    pose = Pose(bodies, np.zeros((0, 21, 2)), np.zeros((0, 68, 2)))
+    (poses := tmp_path / "poses.json").write_text(json.dumps({"7": pose.as_json(), "odd": 3}))
+    path = bench / "data/multihuman_metadata.json"
+    path.write_text(json.dumps([json.loads(path.read_text())[0] | keys]))
+
+    (job,) = plan_jobs(GenerateOptions(gt=bench, out=tmp_path / "out", task=2, poses=poses, width=96, height=64))
+
+    assert ([round(box[0]) for box in job.regions[:2]], job.regions[2]) == (lefts, None)
 
 
 def test_one_prompt_with_boxes_or_masks_is_what_the_api_gives(omnigen_cli, omnigen, bench, tmp_path):

@@ -2,18 +2,18 @@
 
 import random
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vitruv.arrays import Bools
-from vitruv.bench import Prompt, find_metadata, read_prompts, require_own_portraits, tag, tagged
+from vitruv.bench import PoseFile, Prompt, find_metadata, read_prompts, require_own_portraits, tag, tagged
 from vitruv.digest import digest
-from vitruv.errors import BadFileError, SetupError, counted, listing, quoted
+from vitruv.errors import BadFileError, SetupError, counted, listing
 from vitruv.formats.files import within
 from vitruv.formats.images import read_image
-from vitruv.formats.poses import Pose, read_poses
-from vitruv.isolation.options import GenerateOptions
+from vitruv.formats.poses import HeadBox, Pose, read_poses
+from vitruv.isolation.options import ISOLATING, GenerateOptions
 from vitruv.isolation.regions import pixel_masks
 
 RECORDS, REGIONS, PORTRAITS = "records", "regions", "portraits"
@@ -46,7 +46,7 @@ class Job:
     portraits: tuple[str, ...]
     keywords: tuple[str, ...]
     places: Places = field(compare=False)
-    regions: Pose | list[Bools | None] | None = None
+    regions: Pose | Sequence[Bools | HeadBox | None] | None = None
     obstacle: str = ""
     """Why it cannot be generated, if so."""
 
@@ -65,20 +65,13 @@ def plan_jobs(options: GenerateOptions) -> list[Job]:
     if broken:
         advice = "\n`vitruv testbench` fetches the official faces and draws poses." if options.gt else ""
         raise SetupError(f"{counted(len(broken), 'input image')} cannot be read: {listing(broken, 10)}{advice}")
-    if options.poses:
-        poses = read_poses(options.poses)
-        jobs = [job if job.obstacle else _posed(job, poses) for job in jobs]
-        if all(job.obstacle for job in jobs):
-            raise SetupError(
-                f"--poses {options.poses} fits no sample. Sample {jobs[0].id}: {jobs[0].obstacle}.\n"
-                "Correct it, or leave --poses out to have the regions found."
-            )
     return jobs
 
 
 def _of_bench(options: GenerateOptions, gt: Path) -> list[Job]:
     path, root = find_metadata(gt)
-    prompts, out, jobs = read_prompts(path, options.task), options.out, []
+    prompts = read_prompts(path, options.task, PoseFile(options.poses) if options.poses else None)
+    out, jobs = options.out, []
     if not prompts:
         raise BadFileError(path, "it has no samples")
     if not prompts[options.ids]:
@@ -100,10 +93,33 @@ def _of_bench(options: GenerateOptions, gt: Path) -> list[Job]:
                 portraits=(prompt.portrait_prompts or _invented(prompt)) if people else (),
                 keywords=prompt.identifiers if people else (),
                 places=Places(image, record, regions, tuple(out / PORTRAITS / name for name in people)),
-                obstacle="it has no `pose_image`" if options.task == 2 and not prompt.pose_image else "",
+                regions=_boxes(prompt, options),
+                obstacle=_obstacle(prompt, options),
             )
         )
+    if all(job.obstacle for job in jobs):
+        raise SetupError(f"No sample of {path} can be generated. Sample {jobs[0].id}: {jobs[0].obstacle}.")
     return jobs
+
+
+def _boxes(prompt: Prompt, options: GenerateOptions) -> list[HeadBox | None] | None:
+    """Task 2's regions in pixels. They are the ones by which the score judges where the faces are."""
+    if prompt.regions is None or options.method not in ISOLATING:
+        return None
+    width, height = options.width or 0, options.height or 0
+    boxes: list[HeadBox | None] = [
+        (left * width, top * height, right * width, bottom * height)
+        for left, top, right, bottom in prompt.regions.boxes
+    ]
+    return [*boxes, None] if prompt.pose_image else boxes
+
+
+def _obstacle(prompt: Prompt, options: GenerateOptions) -> str:
+    if prompt.no_regions and options.method in ISOLATING:
+        return prompt.no_regions
+    if options.task == 2 and not prompt.pose_image and not prompt.regions:
+        return "it has no `pose_image` and no `boxes`"
+    return ""
 
 
 def _of_prompt(options: GenerateOptions) -> Job:
@@ -118,6 +134,11 @@ def _of_prompt(options: GenerateOptions) -> Job:
     for path, mask in zip(options.masks, masks, strict=False):
         if mask.all():
             raise BadFileError(path, "it is of one colour. Draw the region in white on black, without transparency")
+    regions: Pose | list[Bools | None] | None = None
+    if options.poses:
+        regions = _pose(options.poses, options.pose_image, people)
+    elif given:
+        regions = [*masks, *[None] * len(pose)]
     return Job(
         out.stem,
         options.seed,
@@ -127,7 +148,7 @@ def _of_prompt(options: GenerateOptions) -> Job:
         portraits=tuple(options.subjects),
         keywords=tuple(options.keywords or ["person"] * len(options.subjects)),
         places=Places(out, out.with_suffix(".record.json"), out.with_suffix(".regions.png"), portraits),
-        regions=[*masks, *[None] * len(pose)] if given else None,
+        regions=regions,
     )
 
 
@@ -141,22 +162,24 @@ def _invented(prompt: Prompt) -> tuple[str, ...]:
     )
 
 
-def _posed(job: Job, poses: Mapping[str, list[Pose]]) -> Job:
-    """With its pose's heads as regions. An odd pose costs this sample alone."""
-    if len(job.images) > job.people:
-        picture = job.images[-1]
-        name, found = picture.stem, poses.get(picture.stem) or poses.get(picture.name) or []
-        start, _, number = picture.stem.rpartition(".")
-        if not found and number.isdecimal():  # one of a list, as `vitruv testbench` draws them
-            found = (poses.get(start) or poses.get(start + picture.suffix) or [])[int(number) - 1 : int(number)]
+def _pose(path: Path, picture: Path | None, people: int) -> Pose:
+    """For one prompt: the pose that the picture shows, or else the file's only one."""
+    if picture:
+        try:
+            found = [PoseFile(path).pose_of(picture.name)]
+        except ValueError as error:
+            raise BadFileError(path, str(error)) from None
     else:
-        name, found = job.id, [pose for each in poses.values() for pose in each]
+        found = [pose for each in read_poses(path).values() for pose in each]
     if len(found) != 1:
-        return replace(job, obstacle=f"--poses should have one pose for {quoted(name)}, and has {len(found)}")
-    if (heads := len(found[0].head_boxes())) != job.people:
-        problem = f"the pose {quoted(name)} has {counted(heads, 'head')}, and sample {job.id}"
-        return replace(job, obstacle=f"{problem} {counted(job.people, 'face')}")
-    return replace(job, regions=found[0])
+        raise BadFileError(path, f"it has {len(found)} poses. Keep one, or pick one by its name with --pose-image")
+    if (heads := len(found[0].head_boxes())) != people:
+        raise BadFileError(
+            path,
+            f"the pose has {counted(heads, 'head')} for {people} --faces. "
+            "Correct it, or leave --poses out to have the regions found",
+        )
+    return found[0]
 
 
 def in_words(job: Job, noun: str) -> str:
