@@ -194,6 +194,8 @@ def in_words(job: Job, noun: str) -> str:
 def scoring_command(options: GenerateOptions) -> str:
     """What scores the images of a bench."""
     arguments = ["--gt", options.gt, "--pred", options.out, "--task", options.task]
+    if options.poses:
+        arguments += ["--poses", options.poses]
     if options.task == 3:
         arguments += ["--portraits", options.out / PORTRAITS]
     return f"vitruv score multihuman {shlex.join(map(str, arguments))}"
