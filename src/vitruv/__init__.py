@@ -27,6 +27,7 @@ __all__ = [
     "Comparison",
     "Evaluator",
     "IncompleteError",
+    "MotionEncoder",
     "Run",
     "SetupError",
     "__version__",
@@ -51,6 +52,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"vitruv.{name}")
     if name == "Evaluator":
         return import_module("vitruv.evaluator").Evaluator
+    if name == "MotionEncoder":
+        return import_module("vitruv.protocols.motion.motion_encoder").MotionEncoder
     if name in ("generate", "run_testbench"):
         return getattr(import_module("vitruv.generating"), name)
     if name in __all__:

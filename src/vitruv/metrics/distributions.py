@@ -26,7 +26,11 @@ def frechet_distance(pred: ArrayLike, gt: ArrayLike) -> float:
     >>> round(frechet_distance([[-1], [0], [1]], [[0], [3], [6]]), 9)
     13.0
     """
-    first, second = map(fit_gaussian, embedding_sets(pred, gt))
+    return frechet_between(*map(fit_gaussian, embedding_sets(pred, gt)))
+
+
+def frechet_between(first: Gaussian | None, second: Gaussian | None) -> float:
+    """`frechet_distance` from two results of `fit_gaussian`, so that a set that recurs is fitted once."""
     if first is None or second is None:
         return math.nan
     product = first[1] @ second[1].T

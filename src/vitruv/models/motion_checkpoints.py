@@ -15,7 +15,7 @@ GUO_PARTS = ("movement_encoder", "motion_encoder", "text_encoder")
 ACTOR_FILE = "last_weights/motion_encoder.pt"
 
 
-class Evaluator(StrEnum):
+class EncoderKind(StrEnum):
     GUO = "the HumanML3D or KIT-ML evaluator of Guo et al."
     MARDM = "MARDM's evaluator"
     INTERCLIP = "InterCLIP"
@@ -27,7 +27,7 @@ class Evaluator(StrEnum):
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    evaluator: Evaluator
+    kind: EncoderKind
     features: int
     """How many a frame of motion has."""
     state: dict[str, Tensor]
@@ -42,17 +42,17 @@ def read_checkpoint(given: Path) -> Checkpoint:
     return Checkpoint(path, *_recognise(path, state), state)
 
 
-def _recognise(path: Path, state: dict[str, Tensor]) -> tuple[Evaluator, int]:
+def _recognise(path: Path, state: dict[str, Tensor]) -> tuple[EncoderKind, int]:
     if (key := "movement_encoder.main.0.weight") in state:
         inputs = size_of(state, key, 1)
         # Guo's evaluator drops the four foot contacts. MARDM's reads the root and the joints alone.
-        return (Evaluator.MARDM, inputs) if inputs in (64, 67) else (Evaluator.GUO, inputs + 4)
+        return (EncoderKind.MARDM, inputs) if inputs in (64, 67) else (EncoderKind.GUO, inputs + 4)
     if "motion_encoder.embed_motion.weight" in state:
-        return Evaluator.INTERCLIP, 2 * 262
+        return EncoderKind.INTERCLIP, 2 * 262
     if (key := "motionencoder.skel_embedding.weight") in state:
-        return Evaluator.MOTIONSTREAMER, size_of(state, key, 1)
+        return EncoderKind.MOTIONSTREAMER, size_of(state, key, 1)
     if "tokens" in state and (key := "projection.weight") in state:
         inputs = size_of(state, key, 1)
-        return Evaluator.MOTIONFIX if inputs == 135 else Evaluator.TMR, inputs
+        return EncoderKind.MOTIONFIX if inputs == 135 else EncoderKind.TMR, inputs
     held = listing(sorted({name.partition(".")[0] for name in state})) or "no tensor"
     raise BadFileError(path, f"it is no motion evaluator that vitruv knows. It holds {held}")

@@ -79,13 +79,17 @@ class Layout(ABC):
         """For `check`, after `read`: the faults that otherwise show only while a large prediction is streamed."""
         return None
 
+    def arrays(self, place: Path, values: Mapping[str, Any]) -> Loaded:
+        """The keywords of `vitruv.save` or `Evaluator.add`, as NumPy arrays. A complaint names `place`."""
+        return host_arrays(place, values)
+
     def files(self, case: str, given: Loaded) -> Files:
         """What `vitruv.save` writes. It raises `BadFileError` for a wrong name or shape; values are judged later."""
         raise BadFileError(given.path, "this kind of prediction has no files that `save` can write")
 
     def hold(self, protocol: Any, trial: Trial[Any], values: Mapping[str, Any]) -> Any:
         """A trial's `data`, from the keywords of `Evaluator.add`. By default it is what `trial.archive()` gives."""
-        given = host_arrays(MEMORY, values)
+        given = self.arrays(MEMORY, values)
         self.files(trial.case.id, given)
         return given
 

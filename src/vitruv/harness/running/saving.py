@@ -22,8 +22,8 @@ from vitruv.harness.contract.protocol import Protocol, layout_text
 
 
 def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Mapping[str, Any], replace: bool) -> None:
-    writers = [layout.files for layout in kind.layouts if layout.takes_arrays]
-    write = getattr(kind, "files_to_save", None) or next(iter(writers), None)
+    layout = next((layout for layout in kind.layouts if layout.takes_arrays), None)
+    write = getattr(kind, "files_to_save", None) or (layout and layout.files)
     if write is None:
         raise SetupError(
             f"{kind.name} does not read arrays by case, so `save` cannot write for it. "
@@ -31,7 +31,7 @@ def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Map
         )
     name = file_name("case", case)
     try:
-        files = write(name, host_arrays(folder, values))
+        files = write(name, (layout.arrays if layout else host_arrays)(folder, values))
     except BadFileError as error:
         raise SetupError(f"{kind.name} case {name} is not saved: {error.problem.rstrip('.')}.") from None
     with writing(folder):

@@ -1,4 +1,4 @@
-"""A case of `text2motion`, whichever dataset it is from, and what a run draws of it."""
+"""A case of `text2motion`, whichever dataset it is from, and what a seed draws of it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
@@ -9,12 +9,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from vitruv.arrays import Array
-from vitruv.harness.contract.findings import Findings
-from vitruv.harness.contract.workers import Workers
-from vitruv.models.skeletons import SKELETONS
+from vitruv.harness import Findings, Workers
 from vitruv.protocols.motion import pair_features
 from vitruv.protocols.motion.pair_dataset import INTERHUMAN, LONGEST, Pairs, read_pairs
 from vitruv.protocols.motion.pair_features import View
+from vitruv.protocols.motion.plausibility import Build
+from vitruv.things.skeletons import SKELETONS
 
 
 class Caption(NamedTuple):
@@ -40,7 +40,6 @@ class Clip(ABC):
     digest: str
     captions: tuple[Caption, ...]
     cluster: str
-    build: Sequence[float] = field(compare=False)
 
     @property
     def default(self) -> Prompt:
@@ -52,8 +51,12 @@ class Clip(ABC):
 
     @property
     @abstractmethod
+    def dataset(self) -> str: ...
+
+    @property
+    @abstractmethod
     def lengths(self) -> tuple[int, ...]:
-        """Those that a run can draw, the longest first."""
+        """Those that a seed can draw, the longest first."""
 
     @property
     @abstractmethod
@@ -80,11 +83,7 @@ class Clip(ABC):
 
     @staticmethod
     @abstractmethod
-    def build_of(features: Array) -> Sequence[float]: ...
-
-    @staticmethod
-    @abstractmethod
-    def unlikeness(predicted: Sequence[Sequence[float]], true: Sequence[Sequence[float]]) -> str | None: ...
+    def build(features: Array) -> Build: ...
 
 
 @dataclass(frozen=True)
@@ -96,8 +95,11 @@ class PairClip(Clip):
     pairs: Pairs = field(compare=False)
 
     joints = staticmethod(pair_features.pair_joints)
-    build_of = staticmethod(pair_features.build_of)
-    unlikeness = staticmethod(pair_features.unlikeness)
+    build = staticmethod(pair_features.pair_build)
+
+    @property
+    def dataset(self) -> str:
+        return "InterHuman"
 
     @property
     def lengths(self) -> tuple[int, ...]:
@@ -105,7 +107,7 @@ class PairClip(Clip):
 
     @property
     def drawing(self) -> tuple[Sequence[tuple[int, int]], str]:
-        return SKELETONS[pair_features.JOINTS].bones, "m"
+        return SKELETONS["humanml3d"].bones, "m"
 
     def draw_crop(self, generator: np.random.Generator) -> Crop:
         return Crop(self.lengths[0], self.pairs.draw_view(generator))
@@ -123,12 +125,12 @@ class PairClip(Clip):
 
 
 def read_pair_clips(
-    root: Path, wanted: Collection[str] | None, workers: Workers, findings: Findings
+    root: Path, split: str, wanted: Collection[str] | None, workers: Workers, findings: Findings
 ) -> dict[str, Clip]:
     clips: dict[str, Clip] = {}
-    for name, pairs in read_pairs(root, INTERHUMAN, wanted, workers, findings).items():
+    for name, pairs in read_pairs(root, split, INTERHUMAN, wanted, workers, findings).items():
         with findings.gathering():
-            clips[name] = PairClip(pairs.digest, tuple(map(Caption, pairs.read_texts())), name, pairs.build, pairs)
+            clips[name] = PairClip(pairs.digest, tuple(map(Caption, pairs.read_texts())), name, pairs)
         if name not in clips:
             findings.broken_cases.add(name)
     return clips

@@ -1,4 +1,4 @@
-"""A run's `views.json`, and which setting the views of all runs amount to."""
+"""A seed's `views.json`, and which setting the views of all seeds amount to."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,10 +12,10 @@ from vitruv.digest import short_digest
 from vitruv.errors import BadFileError, listing, quoted, remedy
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.settings import Settings
+from vitruv.protocols.motion.draws import read_by_case
 from vitruv.protocols.motion.pair_dataset import Pairs
 from vitruv.protocols.motion.pair_features import View
-from vitruv.protocols.motion.run_inputs import read_by_case
-from vitruv.protocols.motion.runs import gallery_setting
+from vitruv.protocols.motion.seeds import gallery_setting
 
 VIEWS = "views.json"
 UNFAIR = 35

@@ -1,4 +1,4 @@
-"""Synthetic embeddings in the layouts of `interedit` and `text2motion`."""
+"""Synthetic embeddings in the layouts of the motion protocols."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from vitruv.arrays import Floats
 WIDTH, RUNS = 8, 3
 
 
-def write_interedit_example(folder: Path, cases: int, methods: Mapping[str, float]) -> None:
+def write_editing_example(folder: Path, cases: int, methods: Mapping[str, float]) -> None:
     generator = np.random.default_rng(0)
     source = generator.normal(size=(cases, WIDTH))
     target = generator.normal(source, 0.6)

@@ -1,4 +1,4 @@
-"""A dataset's list of test ids, and the account of those that its official loader drops."""
+"""A dataset's list of ids, and the account of those that its official loader drops."""
 
 import os
 from collections import Counter
@@ -24,8 +24,8 @@ def read_list(path: Path) -> list[str]:
     return [name for line in read_text(path).split("\n") if (name := identifier(line))]
 
 
-def read_test_ids(root: Path) -> list[str]:
-    ids = read_list(path := list_path(root, "test.txt"))
+def read_split(root: Path, split: str) -> list[str]:
+    ids = read_list(path := list_path(root, f"{split}.txt"))
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         raise BadFileError(path, f"it lists {listing(repeated)} more than once")
     return ids

@@ -1,4 +1,4 @@
-"""The test splits of InterHuman and of InterEdit3D, which adds a source to each motion, in their official layout."""
+"""The splits of InterHuman and of InterEdit3D, which adds a source to each motion, in their official layout."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -13,10 +13,9 @@ from vitruv.errors import BadFileError
 from vitruv.formats.files import files_by_stem, identifier, named
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.formats.text import read_text
-from vitruv.harness.contract.findings import Findings
-from vitruv.harness.contract.workers import Workers
-from vitruv.protocols.motion.id_lists import kept_cases, list_path, read_list, read_test_ids
-from vitruv.protocols.motion.pair_features import Build, View, build_of, pair_features
+from vitruv.harness import Findings, Workers
+from vitruv.protocols.motion.id_lists import kept_cases, list_path, read_list, read_split
+from vitruv.protocols.motion.pair_features import View, pair_features
 
 INTERHUMAN = {"target": "motions_processed"}
 INTEREDIT = {"source": "motions_source", **INTERHUMAN}
@@ -35,7 +34,6 @@ class Pairs:
     """Of the shortest motion."""
     files: Mapping[str, list[Path]] = field(compare=False)
     annotation: Path = field(compare=False)
-    build: Build = field(compare=False)
 
     @property
     def length(self) -> int:
@@ -60,11 +58,16 @@ class Pairs:
 
 
 def read_pairs(
-    root: Path, sides: Mapping[str, str], wanted: Collection[str] | None, workers: Workers, findings: Findings
+    root: Path,
+    split: str,
+    sides: Mapping[str, str],
+    wanted: Collection[str] | None,
+    workers: Workers,
+    findings: Findings,
 ) -> dict[str, Pairs]:
-    """The test ids that the official loader keeps. Those that it drops are faults of the data, and are listed."""
-    ids, ignored = read_test_ids(root), []
-    _warn_of_last_line(list_path(root, "test.txt"), findings)
+    """The ids that the official loader keeps. Those that it drops are faults of the data, and are listed."""
+    ids, ignored = read_split(root, split), []
+    _warn_of_last_line(list_path(root, f"{split}.txt"), findings)
     if os.path.lexists(path := list_path(root, "ignore_list.txt")) and os.path.getsize(path):
         ignored = read_list(path)
         _warn_of_last_line(path, findings)
@@ -105,8 +108,7 @@ def _read_case(files: Mapping[str, list[Path]], annotation: Path) -> Pairs | str
             starts = pair[: max(frames - LONGEST, 0) + 1, person]
             if (blind := (starts[:, LEFT_HIP] == starts[:, RIGHT_HIP]).all(axis=1)).any():
                 return BadFileError(path, f"the hips coincide at frame {blind.argmax()}, so the person faces no way")
-    build = build_of(pair_features(motions[-1][: min(frames, LONGEST)], View()))
-    return Pairs(digest(*(pair[:frames] for pair in motions)), frames, files, annotation, build)
+    return Pairs(digest(*(pair[:frames] for pair in motions)), frames, files, annotation)
 
 
 def _read_pair(paths: list[Path]) -> Array:

@@ -1,21 +1,18 @@
-"""Two people's raw motion as the 262 features that InterCLIP reads, and signs that a prediction is not in that form."""
+"""Two people's raw motion as the 262 features that InterCLIP reads."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from vitruv.arrays import Array
-from vitruv.errors import BadFileError
 from vitruv.geometry.rotations import unit
+from vitruv.protocols.motion import plausibility
+from vitruv.protocols.motion.shapes import ShapeError
 
 JOINTS, RAW, FEATURES = 22, 192, 262
 POSITIONS, ROTATIONS = slice(0, 66), slice(132, 258)
 FEET, FOOT_HEIGHTS, STILL = [7, 10, 8, 11], [0.12, 0.05, 0.12, 0.05], 0.001
-HIPS_AND_KNEES, KNEES_AND_ANKLES, NECK = [1, 2, 4, 5], [4, 5, 7, 8], 12
-NORMALISED = "their 6D rotations are far from unit vectors. Were the features left normalised? Undo mean and std first"
 
 
 @dataclass(frozen=True)
@@ -49,9 +46,7 @@ def predicted_features(path: Path, motion: Array, length: int, view: View) -> Ar
     """The first `length` rows of a prediction in any of its forms, as (T, 2, 262)."""
     is_raw = motion.shape[1:] == (2, RAW)
     if not (is_raw or motion.shape[1:] in ((2, FEATURES), (2 * FEATURES,))) or len(motion) < 1 + is_raw:
-        raise BadFileError(
-            path, f"its shape is {motion.shape}, not (T, 2, 262), (T, 524) or, from two frames on, (T, 2, 192)"
-        )
+        raise ShapeError.of(path, motion, "(T, 2, 262), (T, 524) or, from two frames on, (T, 2, 192)")
     with np.errstate(invalid="ignore", over="ignore"):
         return pair_features(motion[:length], view) if is_raw else motion[:length].reshape(-1, 2, FEATURES)
 
@@ -62,37 +57,7 @@ def pair_joints(features: Array) -> Array:
     return np.where(is_frame, features[..., POSITIONS], np.nan).reshape(len(features), 2, JOINTS, 3)
 
 
-class Build(NamedTuple):
-    """What any real human motion has in common, whatever it does."""
-
-    leg: float
-    """The length of a thigh or shin."""
-    upright: float
-    """The mean upward share of the direction from pelvis to neck."""
-    rotation_fault: float
-    """How far a 6D rotation's squared length is from 2, which two unit vectors have."""
-
-
-def build_of(features: Array) -> Build:
-    rows = features[: max(len(features) - 1, 1)].astype(np.float64)
-    joints = rows[..., POSITIONS].reshape(-1, JOINTS, 3)
-    legs = np.linalg.norm(joints[:, HIPS_AND_KNEES] - joints[:, KNEES_AND_ANKLES], axis=-1)
-    spines = np.nan_to_num(unit(joints[:, NECK] - joints[:, 0]))
-    return Build(float(legs.mean()), float(spines[:, 1].mean()), rotation_fault(rows[..., ROTATIONS]))
-
-
-def rotation_fault(rotations: Array) -> float:
-    rows = rotations.reshape(-1, 6).astype(np.float64)
-    return float(np.abs(np.einsum("ij,ij->i", rows, rows) - 2).mean())
-
-
-def unlikeness(predicted: Sequence[Sequence[float]], true: Sequence[Sequence[float]]) -> str | None:
-    """How a run's typical motion is plainly unlike the ground truth's, if it is."""
-    found, wanted = (Build(*np.median(builds, axis=0)) for builds in (predicted, true))
-    if found.rotation_fault > wanted.rotation_fault + 0.75:
-        return NORMALISED
-    if not wanted.leg / 2.5 <= found.leg <= wanted.leg * 2.5:
-        return f"a leg bone is {found.leg:.3g} long, against {wanted.leg:.3g}. Are they in another unit than metres?"
-    if found.upright < wanted.upright - 0.5:
-        return "the people do not stand upright. Is the up axis another? Features are Y up, and raw motion is Z up"
-    return None
+def pair_build(features: Array) -> plausibility.Build:
+    rows = features[: max(len(features) - 1, 1)]
+    build = plausibility.of_joints(rows[..., POSITIONS].reshape(-1, JOINTS, 3))
+    return build | plausibility.of_rotations(rows[..., ROTATIONS]) | plausibility.of_contacts(rows[..., -4:])

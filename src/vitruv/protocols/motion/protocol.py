@@ -1,164 +1,180 @@
-"""What both motion protocols share: each run is embedded, or read as embeddings, and then scored as a whole."""
+"""What the motion protocols share: each seed is embedded, or read as embeddings, and then scored as a whole."""
 
 import math
 import os
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from vitruv import metrics
-from vitruv.arrays import Array
-from vitruv.digest import digest
-from vitruv.errors import counted, listing
-from vitruv.formats.numpy_files import Npz
+from vitruv.arrays import Floats
 from vitruv.harness import (
+    OF_SEED,
+    OVER_RUNS,
     Case,
+    Layout,
+    Metric,
     Protocol,
     Record,
     Result,
+    SeedScores,
+    Status,
     Trial,
+    coverage_metric,
 )
-from vitruv.harness.panels import Chart, Panel, Series
-from vitruv.metrics.distributions import Gaussian, fit_gaussian, frechet_from
-from vitruv.protocols.motion.embedding_files import EmbeddingFiles
-from vitruv.protocols.motion.motion_files import EncoderOptions, MotionFiles
-from vitruv.protocols.motion.runs import PUBLISHED_RUNS, Embeddings, RunFiles, RunScores, find_runs, valid_positions
+from vitruv.harness.panels import Panel
+from vitruv.protocols.motion.layouts.seed_layout import SeedLayout
+from vitruv.protocols.motion.options import MotionOptions
+from vitruv.protocols.motion.preview import ranks_chart
+from vitruv.protocols.motion.seeds import describe_seeds, known_seeds
+from vitruv.protocols.motion.set_scores import EmbeddingSet, Memory, SeedEmbeddings
 
-OwnOptions = TypeVar("OwnOptions", bound=EncoderOptions)
+OwnOptions = TypeVar("OwnOptions", bound=MotionOptions)
+
+REAL = "Real"
+COVERAGE = coverage_metric(
+    "coverage", "Share of predictions that are valid.", reducer=OVER_RUNS, tier="main", label="Coverage"
+)
+FEWEST_FOR_CHANCE, WORST_OF_SKILL = 30, 0.35
+"""A working evaluator puts the true item in the first tenth of the gallery, on average, and chance in the middle."""
 
 
-class MotionProtocol(Protocol[OwnOptions, Any]):
-    """`--gt` is a file of embeddings or a dataset's folder. A subclass says what they hold, and scores one run."""
+def seed_metric(name: str, label: str, meaning: str, **more: Any) -> Metric:
+    """A figure of a whole seed."""
+    settings: dict[str, Any] = {"headline": True, "absent": "no run has two valid predictions"}
+    return Metric(name, "", meaning, OF_SEED, label=label, **settings | more)
 
-    files_type: ClassVar[type[MotionFiles[Any, Any]]]
-    gallery_keys: ClassVar[Mapping[str, str]]
-    """Each array of `gt.npz`, with the key of a run's file that replaces its rows."""
-    zero_is_valid: ClassVar[bool]
+
+class MotionProtocol(Protocol[OwnOptions, Any], ABC):
+    """`--gt` is a file of embeddings or a dataset. A subclass says how a seed's embeddings are scored."""
+
+    layouts: ClassVar[Sequence[Layout]] = ()
+    references: ClassVar[Mapping[str, str]]
+    """The rows that a method's is read against, each with the gallery that stands for its predictions."""
     ranks: ClassVar[Mapping[str, str]]
-    """The values of `score_run` that are ranks, with what each is among."""
-    batch_size = 4096
-
-    _is_scoring = False
-    """A check skips `precompute`, and ranks nothing."""
-    _results: Sequence[Result[Any]] = ()
-
-    @abstractmethod
-    def score_run(self, run: Embeddings) -> RunScores: ...
-
-    def schedule(self) -> Sequence[Case[Any]]:
-        return self.files.schedule()
-
-    def locate(self, cases: Sequence[Case[Any]]) -> Sequence[Trial[Any]]:
-        trials, setting = self.files.locate(cases)
-        self.describe_runs(trials, setting)
-        return trials
-
-    def read_extras(self, seed: str, archive: Npz, width: int) -> None:
-        """Whatever else a run's file of embeddings may hold."""
-
-    def describe_runs(self, trials: Sequence[Trial[Any]], setting: str) -> None:
-        """`setting` says whether the runs bring their own view of the ground truth."""
-        filled = {trial.seed for trial in trials if not trial.is_missing}
-        if filled and (empty := [path for seed, path in self.runs.items() if seed not in filled]):
-            self.findings.warnings.append(
-                f"No scheduled case has a prediction in {listing(empty)}. Each still counts as a run, "
-                "with every case missing: remove those that were never meant to be filled."
-            )
-        self.findings.details |= {
-            "runs": len(self.runs),
-            "reference N": len(trials) // len(self.runs),
-            "pair and pool draws": "exact, with no seed",
-        }
-        if len(self.runs) < PUBLISHED_RUNS:
-            self.findings.notes.append(
-                f"This is {counted(len(self.runs), 'run')}; published numbers use {PUBLISHED_RUNS}."
-            )
-
-    def precompute(self, trials: Sequence[Trial[Any]]) -> None:
-        self._is_scoring = True
-        if isinstance(self.files, MotionFiles):
-            self.files.embed_galleries(trials)
-
-    def extract(self, trials: Sequence[Trial[Any]]) -> Sequence[Record]:
-        """Every value depends on the whole run, so `finalize` computes them all."""
-        return self.files.extract(trials, embeds=True)
-
-    def inspect(self, trials: Sequence[Trial[Any]]) -> Sequence[Record]:
-        return self.files.extract(trials, embeds=False)
-
-    def record_settings(self) -> object:
-        return self.files.evaluator
-
-    def finalize(self, results: Sequence[Result[Any]]) -> None:
-        if isinstance(self.files, MotionFiles):
-            self.files.warn_of_unlike_runs(results)
-        by_run: dict[str, list[Result[Any]]] = {}
-        self._results = results
-        for result in results if self._is_scoring else ():
-            by_run.setdefault(result.seed, []).append(result)
-        warnings = self.workers.each(lambda seed: self._finalize_run(by_run[seed]), list(by_run), "Ranking the runs")
-        self.findings.warnings += dict.fromkeys(warning for found in warnings.values() for warning in found)
-        self.findings.details["generated N"] = [len(valid_positions(run)) for run in by_run.values()]
-
-    def preview(self, trial: Trial[Any], record: Record) -> Sequence[Panel]:
-        records = [result.record for result in self._results if result.case is trial.case]
-        series = [
-            Series.of(among, np.arange(len(records)), [own.values.get(name, math.nan) for own in records])
-            for name, among in self.ranks.items()
-        ]
-        ranks = Chart("Its rank in each run", "points", "Run", "Rank (1 is best)", series)
-        if trial.is_missing or not isinstance(self.files, MotionFiles):
-            return [ranks]
-        generated = self.attempt(self.files.read_prediction, trial).arrays.get("features")
-        return [*self.files.playbacks(trial, generated), ranks]
-
-    def add_distributions(
-        self, scores: RunScores, generated: Array, real: Array, fid_scale: float, factor: float, *, unit: bool = False
-    ) -> None:
-        def described(rows: Array) -> tuple[Gaussian | None, float]:
-            if unit:  # one set at a time, and with no temporary: a float64 copy is what sets the peak memory
-                rows = rows / np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))[:, None]
-            return fit_gaussian(rows), metrics.diversity(rows)
-
-        if (key := digest(real)) not in self._true_sets:
-            self._true_sets[key] = described(real)
-        (gaussian, diversity), (true_gaussian, true_diversity) = described(generated), self._true_sets[key]
-        if gaussian and true_gaussian:
-            product = gaussian[1] @ true_gaussian[1].T
-            squares = np.linalg.eigvalsh(product.T @ product)
-            scores.of_run["fid"] = fid_scale**2 * frechet_from(gaussian, true_gaussian, product, squares)
-        scores.of_run |= {"diversity": factor * diversity, "diversity_gt": factor * true_diversity}
-        if 1 < len(generated) <= real.shape[1]:
-            scores.warnings.append(
-                f"A run has no more motions than the {real.shape[1]} dimensions, so `fid` is strongly biased upward. "
-                "Compare it only at an equal number."
-            )
-
-    @cached_property
-    def runs(self) -> dict[str, Path]:
-        return find_runs(self.seeds, self.findings)
+    """The trial values that are ranks among all cases, with what each is among."""
+    draws_field: ClassVar[str] = "galleries"
+    """The field of the signature that says whether the seeds have their own view of the ground truth."""
 
     @property
     def has_motions(self) -> bool:
-        return isinstance(self.files, MotionFiles)
+        return os.path.isdir(self.options.gt)
+
+    @property
+    def is_cosine(self) -> bool:
+        """Whether every embedding is first scaled to length 1."""
+        return True
+
+    @abstractmethod
+    def score_embeddings(self, seed: SeedEmbeddings) -> SeedScores: ...
+
+    def schedule(self) -> Sequence[Case[Any]]:
+        return self._layout.schedule(self)
+
+    def extract(self, trials: Sequence[Trial[Any]]) -> Sequence[Record]:
+        """Only motions come here: of an embedding, reading says all that one trial can."""
+        records: list[Record] = trials[0].layout.embedded(self, [trial.prediction.encoded for trial in trials])
+        return records
+
+    def finalize(self, results: Sequence[Result[Any]]) -> None:
+        valid = dict.fromkeys((result.seed for result in results), 0)
+        filled = set()
+        for result in results:
+            valid[result.seed] += result.record.status is Status.OK
+            if result.record.status is not Status.MISSING:
+                filled.add(result.seed)
+        describe_seeds(self.findings, list(valid), filled, len(results) // len(valid))
+        self.findings.details["generated N"] = list(valid.values())
+        self._layout.review(self, results)
+        self.findings.details[self.draws_field] = self.findings.signature[self.draws_field]
+
+    def score_seed(self, results: Sequence[Result[Any]]) -> SeedScores | None:
+        cases, name = [result.case for result in results], results[0].seed
+        given, motions = self._layout.embeddings(self, results)
+        galleries = {key: self._true_set(rows) for key, rows in given.items()}
+        ids, real = [case.id for case in cases], galleries[self.references[REAL]]
+
+        def as_predictions(gallery: EmbeddingSet) -> SeedEmbeddings:
+            compared = self._compared_with_real(cases, name, real) if gallery is real else real
+            return SeedEmbeddings(galleries, ids, np.arange(len(ids)), gallery, compared)
+
+        if self.options.real:
+            seed = as_predictions(real)
+        else:
+            valid = np.flatnonzero([result.record.status is Status.OK for result in results])
+            seed = SeedEmbeddings(galleries, ids, valid, EmbeddingSet(motions, is_cosine=self.is_cosine), real)
+        scores = self.score_embeddings(seed)
+
+        is_evaluator_blind = False
+        for row, key in self.references.items():
+            figures, at_chance = self._reference(row, as_predictions(galleries[key]))
+            scores.references[row] = figures
+            is_evaluator_blind |= row == REAL and any(at_chance)
+        if is_evaluator_blind:
+            scores.warnings.append(
+                "The real motions themselves are retrieved no better than by chance, so the evaluator does not fit "
+                "this ground truth. Check the checkpoint and its statistics, or the order of the rows in --gt."
+            )
+        elif all(self._at_chance(scores, len(ids))):
+            scores.warnings.append(
+                "In a run, retrieval is no better than chance. Unless the model is untrained, check that each motion "
+                "is saved under the id of the input that it answers."
+            )
+        return scores
+
+    def preview(self, trial: Trial[Any], record: Record) -> Sequence[Panel]:
+        return [*self._layout.playbacks(self, trial), *ranks_chart(self.ranks, trial.seed, record)]
+
+    def _compared_with_real(self, cases: Sequence[Case[Any]], seed: str, real: EmbeddingSet) -> EmbeddingSet | None:
+        """What the real motions' own FID compares them with."""
+        return real
+
+    def _next_real(self, cases: Sequence[Case[Any]], seed: str) -> EmbeddingSet | None:
+        """The real motions of the next seed, or after the last seed those of the first."""
+        seeds = known_seeds(self)
+        if len(seeds) < 2:
+            return None
+        following = seeds[(seeds.index(seed) + 1) % len(seeds)]
+        return self._true_set(self._layout.gallery(self, self.references[REAL], cases, following))
+
+    def _true_set(self, rows: Floats) -> EmbeddingSet:
+        return EmbeddingSet(rows, is_cosine=self.is_cosine, memory=self._memory)
+
+    def _reference(self, row: str, seed: SeedEmbeddings) -> tuple[dict[str, float], list[bool]]:
+        """A reference row's figures on their reported scale, and which of its ranks are at chance."""
+
+        def score() -> tuple[dict[str, float], list[bool]]:
+            scores = self.score_embeddings(replace(seed, is_reference=True))
+            figures = {"coverage": 1.0}
+            for metric in self.catalogue:
+                values = scores.values.get(metric.name, np.array([scores.figures.get(metric.name, math.nan)]))
+                if len(known := values[~np.isnan(values)]) and metric.name not in self.findings.unavailable:
+                    figures[metric.name] = float(known.mean()) * (100 if metric.unit == "%" else 1)
+            return figures, self._at_chance(scores, len(seed.ids))
+
+        sets = [*seed.galleries.values(), seed.compared]
+        figures, at_chance = self._memory.recall((row, *(own and own.key for own in sets)), score)
+        return dict(figures), at_chance
+
+    def _at_chance(self, scores: SeedScores, cases: int) -> list[bool]:
+        """For each of `ranks`, whether it is surely worse than any working evaluator and method would give."""
+        found = []
+        for name in self.ranks:
+            ranks = scores.values[name][~np.isnan(scores.values[name])]
+            if len(ranks) < FEWEST_FOR_CHANCE:
+                found.append(False)
+            else:
+                share, error = (ranks.mean() - 1) / (cases - 1), 1 / math.sqrt(12 * len(ranks))
+                found.append(bool(share - 2 * error > WORST_OF_SKILL))
+        return found
 
     @cached_property
-    def files(self) -> RunFiles:
-        return self.files_type(self) if os.path.isdir(self.options.gt) else EmbeddingFiles(self)
+    def _layout(self) -> SeedLayout:
+        return next(layout for layout in self.layouts if isinstance(layout, SeedLayout) and layout.suits(self))
 
-    @cached_property
-    def _true_sets(self) -> dict[str, tuple[Gaussian | None, float]]:
-        return {}
-
-    def _finalize_run(self, results: Sequence[Result[Any]]) -> list[str]:
-        run = self.files.embeddings(results)
-        scores = self.score_run(run)
-        columns = {name: values.tolist() for name, values in scores.of_cases.items()}
-        for row, position in enumerate(run.valid.tolist()):
-            results[position].record.values = {"coverage": 1, **{name: column[row] for name, column in columns.items()}}
-        results[0].record.facts |= {name: value for name, value in scores.of_run.items() if not math.isnan(value)}
-        return scores.warnings
+    @property
+    def _memory(self) -> Memory:
+        return self.context.resource("real sets", Memory)()

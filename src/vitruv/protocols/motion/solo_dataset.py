@@ -1,4 +1,4 @@
-"""The test splits of HumanML3D and KIT-ML, in their official layout."""
+"""The splits of HumanML3D, of its 272-feature form and of KIT-ML, in their official layouts."""
 
 import math
 import re
@@ -15,18 +15,18 @@ from vitruv.errors import BadFileError
 from vitruv.formats.files import files_by_stem, named
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.formats.text import read_text
-from vitruv.harness.contract.findings import Findings
-from vitruv.harness.contract.workers import Workers
+from vitruv.harness import Findings, Workers
 from vitruv.protocols.motion import solo_features
 from vitruv.protocols.motion.clips import Caption, Clip, Crop
-from vitruv.protocols.motion.id_lists import kept_cases, read_test_ids
+from vitruv.protocols.motion.id_lists import kept_cases, read_split
 from vitruv.protocols.motion.pair_features import View
+from vitruv.protocols.motion.shapes import ShapeError
 from vitruv.protocols.motion.solo_features import DATASETS
 
-MOTIONS = "new_joint_vecs"
-STEP, LONGEST, TOO_LONG = 4, 196, 200
-FPS = 20
-"""The official loader takes KIT-ML's times at this rate too."""
+FOLDERS = ("new_joint_vecs", "motion_data")
+STEP = 4
+KNOWN_NAN = ("007975", "M007975")
+"""Stock HumanML3D has these two test motions as NaN."""
 PART = "@"
 """Between a motion's id and the number of the caption that makes a part of it a case."""
 
@@ -40,12 +40,16 @@ class SoloClip(Clip):
     width: int
 
     joints = staticmethod(solo_features.solo_joints)
-    build_of = staticmethod(solo_features.build_of)
-    unlikeness = staticmethod(solo_features.unlikeness)
+    build = staticmethod(solo_features.solo_build)
+
+    @property
+    def dataset(self) -> str:
+        return DATASETS[self.width].name
 
     @property
     def lengths(self) -> tuple[int, ...]:
-        return (longest := len(self.frames) // STEP * STEP), longest - STEP
+        longest = len(self.frames) // STEP * STEP
+        return longest, longest - STEP
 
     @property
     def drawing(self) -> tuple[Sequence[tuple[int, int]], str]:
@@ -63,15 +67,15 @@ class SoloClip(Clip):
 
     def predicted(self, path: Path, motion: Array, view: View, most: int | None) -> Array:
         if motion.shape[1:] != (self.width,) or len(motion) < STEP:
-            raise BadFileError(path, f"its shape is {motion.shape}, not (T, {self.width}) with T from {STEP} on")
-        return motion[: min(len(motion) // STEP * STEP, most or LONGEST)]
+            raise ShapeError.of(path, motion, f"(T, {self.width}) with T from {STEP} on")
+        return motion[: most or DATASETS[self.width].longest]
 
 
 def read_solo_clips(
-    root: Path, wanted: Collection[str] | None, workers: Workers, findings: Findings
+    root: Path, split: str, folder: Path, wanted: Collection[str] | None, workers: Workers, findings: Findings
 ) -> dict[str, Clip]:
-    ids = read_test_ids(root)
-    motions, texts = files_by_stem(named(root, MOTIONS), [".npy"]), files_by_stem(named(root, "texts"), [".txt"])
+    ids = read_split(root, split)
+    motions, texts = files_by_stem(folder, [".npy"]), files_by_stem(named(root, "texts"), [".txt"])
     needed = set(ids if wanted is None else (name.partition(PART)[0] for name in wanted))
 
     def read(name: str) -> dict[str, SoloClip | str | BadFileError]:
@@ -81,7 +85,7 @@ def read_solo_clips(
 
     found = workers.each(read, [name for name in ids if name in needed], "Reading the ground truth", 64)
     outcomes = {name: one for own in found.values() for name, one in own.items() if wanted is None or name in wanted}
-    clips = kept_cases(root, outcomes, "Repair it, or take its id out of test.txt.", findings)
+    clips = kept_cases(root, outcomes, f"Repair it, or take its id out of {split}.txt.", findings)
     if len(widths := Counter(clip.width for clip in clips.values())) > 1:
         odd = min(clips.values(), key=lambda clip: widths[clip.width])
         raise BadFileError(odd.path, f"it has {odd.width} features a frame, and other motions do not")
@@ -96,9 +100,13 @@ def _read_motion(name: str, path: Path, text: Path) -> Iterator[tuple[str, SoloC
         yield name, f"its {'motion' if error.path == path else 'text'} file is unreadable"
         return
     if motion.ndim != 2 or motion.shape[1] not in DATASETS:
-        yield name, BadFileError(path, f"its shape is {motion.shape}, not (T, 263) or, for KIT-ML, (T, 251)")
+        yield name, BadFileError(path, f"its shape is {motion.shape}, not (T, 263), (T, 272) or, for KIT-ML, (T, 251)")
         return
-    shortest = DATASETS[motion.shape[1]].shortest
+    if name in KNOWN_NAN and not all_finite(motion):
+        yield name, "NaN, as in every copy of HumanML3D"
+        return
+    dataset = DATASETS[motion.shape[1]]
+    shortest, too_long = dataset.shortest, dataset.too_long
     cluster = name[1:] if re.fullmatch(r"M\d+", name) else name  # a mirrored twin is no new evidence
 
     def clip(frames: range, captions: list[Caption]) -> SoloClip | str | BadFileError:
@@ -107,17 +115,17 @@ def _read_motion(name: str, path: Path, text: Path) -> Iterator[tuple[str, SoloC
             return f"under {shortest} frames"
         if not all_finite(rows):
             return BadFileError(path, "a value is not finite")
-        return SoloClip(digest(rows), tuple(captions), cluster, SoloClip.build_of(rows), path, frames, rows.shape[1])
+        return SoloClip(digest(rows), tuple(captions), cluster, path, frames, rows.shape[1])
 
-    if not shortest <= len(motion) < TOO_LONG:
-        yield name, f"under {shortest} frames" if len(motion) < shortest else f"{TOO_LONG} frames or more"
+    if not shortest <= len(motion) < too_long:
+        yield name, f"under {shortest} frames" if len(motion) < shortest else f"{too_long} frames or more"
         return
     whole = []
     for number, line in enumerate(lines, start=1):
         try:
             caption, tokens, start, end = line.split("#")[:4]
             times = [0 if math.isnan(time) else time for time in (float(start), float(end))]
-            frames = range(len(motion))[int(times[0] * FPS) : int(times[1] * FPS)]
+            frames = range(len(motion))[int(times[0] * dataset.fps) : int(times[1] * dataset.fps)]
         except (ValueError, OverflowError):
             # The official loader stops here too, and keeps only the parts that it has met.
             yield name, "a line of its text is not caption#tokens#start#end"

@@ -1,15 +1,16 @@
-"""The features of HumanML3D (263 a frame) and KIT-ML (251): their joints, and signs that a prediction is not such."""
+"""One person's features: HumanML3D's 263 a frame, KIT-ML's 251, and MotionStreamer's 272."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from vitruv.arrays import Array
-from vitruv.models.skeletons import SKELETONS
-from vitruv.protocols.motion.pair_features import NORMALISED, rotation_fault
+from vitruv.arrays import Array, as_array
+from vitruv.protocols.motion import plausibility
+from vitruv.things.skeletons import SKELETONS
 
-TURN, STEP, HEIGHT, CONTACTS = 0, slice(1, 3), 3, slice(-4, None)
+HUMANML3D, KIT, MOTIONSTREAMER = 263, 251, 272
+STEP, HEIGHT, CONTACTS = slice(1, 3), 3, slice(-4, None)
+STREAMED_JOINTS, STREAMED_ROTATIONS = slice(8, 74), slice(140, 272)
 
 
 class Dataset(NamedTuple):
@@ -17,55 +18,43 @@ class Dataset(NamedTuple):
     folder: str
     """What the evaluator's files call it."""
     shortest: int
+    too_long: int
+    longest: int
+    """The most frames of a prediction that are scored."""
+    fps: int
+    """Of a caption's times. The official loader takes KIT-ML's at HumanML3D's rate."""
     parents: tuple[int, ...]
     unit: str
 
 
+SMPL_PARENTS = SKELETONS["humanml3d"].parents[1:]
+KIT_PARENTS = (0, 1, 2, 3, 3, 5, 6, 3, 8, 9, 0, 11, 12, 13, 14, 0, 16, 17, 18, 19)
 DATASETS = {
-    263: Dataset("HumanML3D", "t2m", 40, SKELETONS[22].parents, "m"),
-    251: Dataset("KIT-ML", "kit", 24, (0, 1, 2, 3, 3, 5, 6, 3, 8, 9, 0, 11, 12, 13, 14, 0, 16, 17, 18, 19), "mm"),
+    HUMANML3D: Dataset("HumanML3D", "t2m", 40, 200, 196, 20, SMPL_PARENTS, "m"),
+    KIT: Dataset("KIT-ML", "kit", 24, 200, 196, 20, KIT_PARENTS, "mm"),
+    MOTIONSTREAMER: Dataset("HumanML3D in 272 features", "", 60, 300, 300, 30, SMPL_PARENTS, "m"),
 }
 """By the number of features."""
 
 
 def solo_joints(features: Array) -> Array:
-    """(T, 1, joints, 3), Y up. A frame holds the root's turn and step to the next one, and joints relative to it."""
-    rows = features.astype(np.float64)
-    # On the floor, x + iz. The turn is stored as half its angle.
-    headings = np.exp(2j * (np.cumsum(rows[:, TURN]) - rows[:, TURN]))
-    roots = np.cumsum(np.r_[0, rows[:-1, STEP] @ [1, 1j]] * headings)
-    local = rows[:, 4 : _rotations(rows).start].reshape(len(rows), -1, 3)
-    floor = np.c_[roots, roots[:, None] + local @ [1, 0, 1j] * headings[:, None]]
-    return np.stack([floor.real, np.c_[rows[:, HEIGHT], local[..., 1]], floor.imag], axis=-1)[:, None]
+    """(T, 1, joints, 3), Y up. MotionStreamer's are left relative to the root's place and heading."""
+    if features.shape[1] == MOTIONSTREAMER:
+        return features[:, STREAMED_JOINTS].reshape(len(features), 1, -1, 3)
+    from vitruv.geometry.locomotion_kernels import recovered_joints
+
+    rows = np.require(as_array(features), requirements="CAW")  # one compiled form for each float type
+    return recovered_joints(rows, len(DATASETS[features.shape[1]].parents) + 1)[:, None]
 
 
-def build_of(features: Array) -> tuple[float, float, float, float]:
-    """The rotations' fault, the root's height, and the mean and mean square of the foot contacts."""
-    contacts = features[:, CONTACTS].astype(np.float64)
-    fault, height = rotation_fault(features[:, _rotations(features)]), features[:, HEIGHT].mean(dtype=np.float64)
-    return fault, float(height), float(contacts.mean()), float(np.vdot(contacts, contacts)) / contacts.size
-
-
-def unlikeness(predicted: Sequence[Sequence[float]], true: Sequence[Sequence[float]]) -> str | None:
-    """How a run's motions are plainly unlike the ground truth's, if they are."""
-    (fault, height, spread), (true_fault, true_height, true_spread) = map(_typical, (predicted, true))
-    if fault > true_fault + 0.75:
-        return NORMALISED
-    if not abs(true_height) / 2.5 <= abs(height) <= abs(true_height) * 2.5:
-        return f"the pelvis is {height:.3g} high, against {true_height:.3g}. Are they in another unit?"
-    if true_spread and not true_spread / 5 <= spread <= true_spread * 5:
-        return (
-            f"their foot contacts deviate by {spread:.3g}, against {true_spread:.3g}. The dataset's std and the "
-            "evaluator's differ 25 times there: undo the normalisation with the one that the model was trained with"
-        )
-    return None
-
-
-def _typical(builds: Sequence[Sequence[float]]) -> tuple[float, float, float]:
-    faults, heights, means, squares = np.transpose(builds)
-    return float(np.median(faults)), float(np.median(heights)), max(squares.mean() - means.mean() ** 2, 0) ** 0.5
-
-
-def _rotations(features: Array) -> slice:
+def solo_build(features: Array) -> plausibility.Build:
+    if features.shape[1] == MOTIONSTREAMER:
+        return plausibility.of_rotations(features[:, STREAMED_ROTATIONS])
     others = len(DATASETS[features.shape[1]].parents)
-    return slice(4 + 3 * others, 4 + 9 * others)
+    rotations, velocities = 4 + 3 * others, 4 + 9 * others
+    return {
+        "pelvis": float(features[:, HEIGHT].mean(dtype=np.float64)),
+        **plausibility.of_rotations(features[:, rotations:velocities]),
+        **plausibility.of_contacts(features[:, CONTACTS]),
+        **plausibility.of_root(features[:, STEP], features[:, [velocities, velocities + 2]]),
+    }

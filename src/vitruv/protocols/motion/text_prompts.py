@@ -1,4 +1,4 @@
-"""A run's `prompts.json`: `vitruv prepare text2motion` writes it, and scoring reads it back."""
+"""A seed's `prompts.json`: `vitruv prepare text2motion` writes it, and scoring reads it back."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -14,46 +14,59 @@ from vitruv.errors import BadFileError, SetupError, counted, listing, quoted, re
 from vitruv.formats.destinations import writing
 from vitruv.formats.files import named
 from vitruv.formats.writing import write_json
-from vitruv.harness.contract.findings import Findings
-from vitruv.harness.contract.workers import Workers
+from vitruv.harness import Case, Findings, Workers
 from vitruv.protocols.motion.clips import Clip, Crop, PairClip, Prompt, read_pair_clips
+from vitruv.protocols.motion.draws import DrawnInputs, Draws, read_by_case
 from vitruv.protocols.motion.edit_views import UNFAIR, GivenView
 from vitruv.protocols.motion.pair_dataset import INTERHUMAN
 from vitruv.protocols.motion.pair_features import View
-from vitruv.protocols.motion.run_inputs import RunInputs, read_by_case
-from vitruv.protocols.motion.runs import gallery_setting
-from vitruv.protocols.motion.solo_dataset import MOTIONS, read_solo_clips
+from vitruv.protocols.motion.seeds import gallery_setting
+from vitruv.protocols.motion.solo_dataset import FOLDERS, read_solo_clips
 
 PROMPTS, REPEATS = "prompts.json", "repeats"
+KEEP_THE_FILE = "Keep the file that `vitruv prepare text2motion` wrote for this --gt, and generate what it says."
 
 
-def read_clips(root: Path, wanted: Collection[str] | None, workers: Workers, findings: Findings) -> dict[str, Clip]:
-    for folder, read in ((MOTIONS, read_solo_clips), (INTERHUMAN["target"], read_pair_clips)):
-        if os.path.isdir(named(root, folder)):
-            return read(root, wanted, workers, findings)
-    raise BadFileError(root, f"it has neither {MOTIONS}/ (HumanML3D, KIT-ML) nor {INTERHUMAN['target']}/ (InterHuman)")
+def read_clips(
+    root: Path, split: str, wanted: Collection[str] | None, workers: Workers, findings: Findings
+) -> dict[str, Clip]:
+    for name in FOLDERS:
+        if os.path.isdir(folder := named(root, name)):
+            return read_solo_clips(root, split, folder, wanted, workers, findings)
+    if os.path.isdir(named(root, INTERHUMAN["target"])):
+        return read_pair_clips(root, split, wanted, workers, findings)
+    raise BadFileError(
+        root,
+        f"it has none of {FOLDERS[0]}/ (HumanML3D, KIT-ML), {FOLDERS[1]}/ (MotionStreamer) "
+        f"and {INTERHUMAN['target']}/ (InterHuman)",
+    )
 
 
-class TextInputs(RunInputs):
+class TextInputs(DrawnInputs):
     prompts: int = Field(100, ge=0, description="How many cases of a run are repeated for multimodality. Default: 100.")
     repeats: int = Field(30, ge=2, description="How many samples each of those needs. Default: 30.")
 
+    def draw(self, truths: Mapping[str, Clip], seed: str) -> Draws:
+        prompts, lots = {}, {}
+        for name, clip in truths.items():
+            generator = self.generator(seed, name)
+            prompts[name], lots[name] = clip.draw(generator), generator.random()
+        return Draws(prompts, set(sorted(lots, key=lots.__getitem__)[: self.prompts]))
+
+    def rows(self, protocol: Any, cases: Sequence[Case[Clip]], seed: str) -> list[dict[str, Any]]:
+        entries = self._entries({case.id: case.truth for case in cases}, seed)
+        return [{"case": name, **entry, REPEATS: entry.get(REPEATS, 1)} for name, entry in entries.items()]
+
     def write(self, workers: Workers, findings: Findings) -> str:
-        clips = read_clips(self.gt, None, workers, findings)
+        clips = read_clips(self.gt, self.split, None, workers, findings)
         findings.stop_if_any()
         if not clips:
             raise SetupError(f"--gt {self.gt} holds no usable case. `vitruv describe text2motion` shows the layout.")
         with workers.progress("Drawing the runs", self.runs) as advance:
-            for run in range(self.runs):
-                entries, lots = {}, {}
-                for name, clip in clips.items():
-                    entries[name] = _entry(clip, clip.draw(generator := self.generator(run, name)))
-                    lots[name] = generator.random()
-                for name in sorted(lots, key=lots.__getitem__)[: self.prompts]:
-                    entries[name][REPEATS] = self.repeats
-                with writing(folder := self.folder(run)):
+            for seed in self.seeds():
+                with writing(folder := self.out / seed):
                     (folder / REPEATS).mkdir(parents=True)
-                    write_json(folder / PROMPTS, entries, indent=1)
+                    write_json(folder / PROMPTS, self._entries(clips, seed), indent=1)
                 advance(1)
         return (
             f"Wrote {counted(self.runs, 'run')} of {counted(len(clips), 'case')} to {self.out}. In each run_XX, "
@@ -61,11 +74,14 @@ class TextInputs(RunInputs):
             f"<id>.npy. For multimodality, stack as many samples as `repeats` says in {REPEATS}/<id>.npy."
         )
 
-
-def _entry(clip: Clip, prompt: Prompt) -> dict[str, Any]:
-    caption, (length, view) = prompt
-    own = vars(view) if isinstance(clip, PairClip) else {"start": view.start, "tokens": caption.tokens}
-    return {"caption": caption.text, "length": length, **own}
+    def _entries(self, clips: Mapping[str, Clip], seed: str) -> dict[str, dict[str, Any]]:
+        draws, entries = self.draw(clips, seed), {}
+        for name, (caption, (length, view)) in draws.of_cases.items():
+            own = vars(view) if isinstance(clips[name], PairClip) else {"start": view.start, "tokens": caption.tokens}
+            entries[name] = {"caption": caption.text, "length": length, **own}
+            if name in draws.repeated:
+                entries[name][REPEATS] = self.repeats
+        return entries
 
 
 class _GivenPrompt(GivenView):
@@ -75,23 +91,21 @@ class _GivenPrompt(GivenView):
     repeats: int | None = None
 
 
-def read_prompts(
-    path: Path, clips: Mapping[str, Clip], predicted: Collection[str]
-) -> tuple[dict[str, Prompt], set[str]]:
-    """The prompts that the file gives for scheduled cases, and every id that it marks for multimodality."""
-    with remedy("Keep the file that `vitruv prepare text2motion` wrote for this --gt, and generate what it says."):
+def read_prompts(path: Path, clips: Mapping[str, Clip]) -> Draws:
+    with remedy(KEEP_THE_FILE):
         entries = read_by_case(path, _GivenPrompt, "prompts")
-        if entries and (without := [name for name in predicted if name in clips and name not in entries]):
-            raise BadFileError(path, f"it does not say from which caption {listing(without)} was generated")
         prompts = {name: _prompt(path, name, clips[name], given) for name, given in entries.items() if name in clips}
-    return prompts, {name for name, given in entries.items() if given.repeats}
+        if entries and not prompts:
+            raise BadFileError(path, f"none of its ids, such as {listing(entries, 2)}, is scheduled. Is --split right?")
+    repeated = {name for name, given in entries.items() if given.repeats}
+    return Draws(prompts, repeated, {name: given.caption.strip() for name, given in entries.items()})
 
 
 def _prompt(path: Path, name: str, clip: Clip, given: _GivenPrompt) -> Prompt:
     text, view = given.caption.strip(), View(given.start, given.swap_before, given.swap_after)
     caption = next((own for own in clip.captions if own.text == text and given.tokens in (None, own.tokens)), None)
     if caption is None:
-        fault = f"has no caption {quoted(text)}{' with those tokens' * (given.tokens is not None)}"
+        fault = f"has no caption {quoted(text)}{'' if given.tokens is None else ' with those tokens'}"
     elif given.length not in clip.lengths:
         fault = f"has the length {' or '.join(map(str, clip.lengths))}, not {given.length}"
     elif view.start > (latest := clip.latest_start(given.length)):

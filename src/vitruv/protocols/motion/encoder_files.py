@@ -1,4 +1,4 @@
-"""What HumanML3D's evaluator needs besides its checkpoint: its own mean and deviation, word vectors and word lists."""
+"""What an encoder needs besides its checkpoint: its own mean and deviation, word vectors and word lists."""
 
 import ast
 import os
@@ -16,7 +16,7 @@ from vitruv.formats.files import MIB, decoding
 from vitruv.formats.numpy_files import read_numbers
 from vitruv.formats.pickles import read_pickle
 from vitruv.formats.text import read_text
-from vitruv.harness.contract.findings import Findings
+from vitruv.formats.torch_files import read_torch
 from vitruv.protocols.motion.solo_features import CONTACTS, DATASETS
 
 RELEASED = {263: ("a033a9b44e07", "cdf9240f021d"), 251: ("629dbb549619", "c86864d0d360")}
@@ -42,15 +42,27 @@ def near(encoder: Path, option: str, places: Sequence[str], advice: str) -> Path
     raise SetupError(f"No folder above {encoder} has {' or '.join(places)}, so {option} is needed.\n{advice}")
 
 
-def read_statistics(given: Path | None, encoder: Path, width: int, findings: Findings) -> tuple[Floats, Floats]:
+def read_statistics(path: Path, width: int) -> tuple[Floats, Floats]:
+    """The mean and the deviation, from the file of the latter."""
+    mean, std = (_read_row(own, width) for own in (_mean_beside(path), path))
+    if (std < 0).any():
+        raise BadFileError(path, "a deviation is negative")
+    return mean, std
+
+
+def _mean_beside(path: Path) -> Path:
+    if (name := path.name.replace("std", "mean").replace("Std", "Mean")) == path.name:
+        raise BadFileError(path, "it is not named as a std file")
+    return path.with_name(name)
+
+
+def read_guo_statistics(given: Path | None, encoder: Path, width: int, warnings: list[str]) -> tuple[Floats, Floats]:
     """The dataset's own pair has the same shape and names, and gives wrong numbers that look plausible."""
     short = DATASETS[width].folder
     places = f"{short}/Comp_v6_KLD01/meta/std.npy", f"{short}/Comp_v6_KLD005/meta/std.npy", f"dataset/{short}_std.npy"
     path = given or near(encoder, "--statistics", places, STATISTICS_ADVICE)
     with remedy(STATISTICS_ADVICE):
-        if (name := path.name.replace("std", "mean").replace("Std", "Mean")) == path.name:
-            raise BadFileError(path, "it is not named as a std file")
-        mean, std = (_read_row(own, width) for own in (path.with_name(name), path))
+        mean, std = read_statistics(path, width)
         # A contact is 0 or 1, so its mean tells what its plain deviation is.
         share = np.clip(mean[CONTACTS], 0, 1)
         if not (std > 0).all():
@@ -63,18 +75,19 @@ def read_statistics(given: Path | None, encoder: Path, width: int, findings: Fin
             )
         hashes = tuple(short_digest(np.float32(row)) for row in (mean, std))
         if hashes != RELEASED[width] and hashes[1] == RELEASED[width][1]:
-            raise BadFileError(path.with_name(name), f"it is not the evaluator's mean, which belongs with {path.name}")
+            raise BadFileError(_mean_beside(path), f"it is not the evaluator's mean, which belongs with {path.name}")
     if hashes != RELEASED[width]:
-        findings.warnings.append(
-            f"{path} and {name} are not those of the released {DATASETS[width].name} evaluator, "
+        warnings.append(
+            f"{path} and {_mean_beside(path).name} are not those of the released {DATASETS[width].name} evaluator, "
             "so the figures do not compare with published ones."
         )
-    findings.details["statistics"] = str(path)
     return mean, std
 
 
 def _read_row(path: Path, width: int) -> Floats:
-    row = read_numbers(path)
+    row = read_torch(path) if path.suffix.lower() == ".pt" else read_numbers(path)
+    if not isinstance(row, np.ndarray) or row.dtype.kind not in "iuf":
+        raise BadFileError(path, "it is not one tensor of numbers")
     if row.shape != (width,) or not all_finite(row):
         raise BadFileError(path, f"its shape is {row.shape}, and it should hold {width} finite numbers")
     return as_floats(row)

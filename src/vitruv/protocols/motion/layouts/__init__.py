@@ -1,0 +1,1 @@
+"""The ways in which generated motions are stored."""
