@@ -29,6 +29,7 @@ SAVED = {
     "title": 'Errors by case; final,\n"A 5 inch door\n\n' + CLEAN,
     "empty columns": CLEAN.replace("\n", ",,,\n"),
     "extra columns": ',note,mean_error,case\n0,"a, ""b""\nc",1.5,001\n1,,-2,1\n2,,,NA',
+    "pasted from Markdown": f"```csv\n{CLEAN}```\n",
     "short row": CLEAN.replace("NA,", "NA"),
     "wrapped header cells": '"row\nnumber","mean\nerror",case\n0,1.5,001\n1,-2,1\n2,,NA\n',
     "two files joined": CLEAN.replace("NA,", "case,mean_error\nNA,"),

@@ -49,11 +49,11 @@ def test_a_mistyped_exclusion_is_warned_of(study):
 
 
 def test_another_spelling_of_the_method_or_the_question_is_warned_of(study):
-    study.schedule("trial,participant,item,question,shown 1,p,a,real,ours|b 2,p,b,real,Ours|b 3,p,c,Real,ours|b")
+    study.schedule("trial,participant,item,question,shown 1,p,a,real,ours|b 2,p,b,real,Ours|b 3,p,c,Real.,ours|b")
     study.results("trial,choice 1,ours 2,b 3,b")
     method, question = study.score().warnings
     assert "also has 'Ours', which does not count as the study's `method`" in method
-    assert "also has 'Real'" in question
+    assert "also has 'Real.'" in question
 
 
 def test_a_key_typed_below_a_table_is_sent_back_above_it(study, cli):

@@ -27,8 +27,8 @@ def test_a_second_table_beside_the_one_that_is_read_is_named(study):
 
 
 def test_rows_of_totals_are_no_cases(study):
-    study.schedule("case,seed,frames a,0,5 a,1,5 b,0,5 Total,,15")
-    study.results("case,seed,e a,0.0,1 a,1.0,3 b,0.0,6 Mean,,3.3")
+    study.schedule("case,seed,frames a,0,5 a,1,5 b,0,5 Total,1,15")
+    study.results("case,seed,e a,0.0,1 a,1.000e+00,3 b,0.0,6 Mean,,3.3")
     run = study.score()
     assert (run.metrics["e"].value, run.metrics["coverage"].value) == (4, 1)
     assert ["line 5 holds totals" in warning for warning in run.warnings] == [True, True]
@@ -67,3 +67,14 @@ def test_a_disclosure_or_a_cluster_that_would_be_lost_is_named(study, name, text
     path = study.write(name, text)
     run = study.score(manifest=path) if name == "subset.csv" else study.score()
     assert [warning in found for found in run.warnings] == [True]
+
+
+def test_a_case_with_a_seed_like_the_others_may_be_called_mean(study):
+    study.schedule("case,seed a,0 mean,0")
+    study.results("case,e a,1 mean,3")
+    assert (study.values()["e"], study.score().warnings) == (2, [])
+
+
+def test_a_pasted_no_break_space_is_named(study, cli):
+    study.declare(STUDY.replace("= ", "=\xa0"))
+    assert "no-break spaces" in study.refusal(cli)

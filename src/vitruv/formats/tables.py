@@ -21,6 +21,7 @@ from vitruv.formats.table_files import Rows, kind_of, open_text, read_parquet, r
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 100
+CODE_FENCE = "```"  # which ends a table that was pasted from Markdown
 BOOLEANS = {"true": "1", "false": "0"}
 
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -200,6 +201,8 @@ class Table:
         table, width = replace(self, rows=[], lines=[], warnings=[]), len(self.header)
         for line, cells in zip(lines, rows, strict=False):
             if line == self.header_line or not (cells and (cells[0].strip() or "".join(cells).strip())):
+                continue
+            if len(cells) == 1 and cells[0].strip() == CODE_FENCE:
                 continue
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise SetupError(

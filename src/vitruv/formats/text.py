@@ -54,7 +54,12 @@ def read_toml(path: Path, model: type[Model]) -> Model:
         text = "" if path.is_file() and not path.stat().st_size else read_text(path, LARGEST_SETTINGS)
         if DEEP_KEY.search(text):
             raise RecursionError
-        settings = tomllib.loads(text)
+        try:
+            settings = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as fault:
+            if "\xa0" not in text:
+                raise
+            raise ValueError(f"{fault}. It has no-break spaces, as pasted text may: type them anew") from None
     try:
         return model.model_validate(settings)
     except ValidationError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -16,7 +17,8 @@ from vitruv.harness import MACRO, MEAN, Average, Case, Study
 
 JOINT_TYPES = ("revolute", "prismatic")
 LABELS = ("seed", "cluster", "group", "joint_type")
-WHOLE_FLOAT = re.compile(r"(\d+)[.,]0+")
+FLOAT = re.compile(r"\d{1,20}[.,]\d{1,30}([eE]\+?\d\d?)?")
+MOST_TOTALS = 10
 
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """A cell of the manifest, as study.toml names it."""
@@ -46,13 +48,21 @@ def read_manifest(
 ) -> Table:
     groups = ["group"] if study.reducer == "macro" else []
     table = read_table(required_table(gt, "manifest", warnings), ["case", *groups, *required])
-    # A row of totals has no seed or cluster, so a case that has one may well be called `mean`.
-    rows = zip(*(table.texts(column)[-10:] for column in ("case", *LABELS)), strict=True)
-    table = table.without_totals("case", real={case for case, *labels in rows if any(labels)})
+    table = table.without_totals("case", real=_labelled_cases(table))
     warnings += table.warnings + table.misnamed(["case", *LABELS, *required, *optional])
     for column in groups:
         table.names(column)
     return table
+
+
+def _labelled_cases(table: Table) -> set[str]:
+    """Those of the last cases that share a seed or a cluster with another. Such a case may well be called `mean`."""
+    names, found = table.texts("case"), set()
+    for cells in map(table.texts, LABELS):
+        for row in range(len(names))[-MOST_TOTALS:]:
+            if cells[row] and cells.index(cells[row]) < row and "total" not in names[row].lower():
+                found.add(names[row])
+    return found
 
 
 def scheduled_cases(
@@ -97,13 +107,15 @@ def scheduled_cases(
 
 
 def seed_name(cell: str) -> str:
-    """pandas writes a column of whole numbers as floats once it has had a gap.
+    """`np.savetxt` writes whole numbers as floats, and so does pandas in a column that has had a gap.
 
-    >>> seed_name("10.0"), seed_name("01"), seed_name("0.5")
-    ('10', '01', '0.5')
+    >>> seed_name("10.0"), seed_name("1.200e+01"), seed_name("01"), seed_name("0.5")
+    ('10', '12', '01', '0.5')
     """
-    whole = WHOLE_FLOAT.fullmatch(cell)
-    return whole[1] if whole else cell
+    if not FLOAT.fullmatch(cell):
+        return cell
+    number = Decimal(cell.replace(",", "."))
+    return str(int(number)) if number == int(number) else cell
 
 
 def rows_by_trial(table: Table, default_seed: str, *, read_seeds: bool = True) -> dict[Key, int]:

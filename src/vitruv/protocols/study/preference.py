@@ -1,12 +1,12 @@
 """The `preference` protocol: a user study, in which both participants and items are samples."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vitruv.errors import SetupError, counted, listing, quoted, suggestion
-from vitruv.formats.tables import column_key
 from vitruv.harness import (
     CROSSED,
     About,
@@ -131,7 +131,7 @@ GT/study.toml        method, primary_question, and optionally excluded, position
         if value not in found:
             advice = suggestion(value, found)
             raise SetupError(f"The study's `{key}` is {quoted(value)}, but no row of {path} has it. {advice}")
-        if alike := sorted(quoted(name) for name in found if name != value and column_key(name) == column_key(value)):
+        if alike := sorted(quoted(name) for name in found if name != value and _letters(name) == _letters(value)):
             self.findings.warnings.append(
                 f"{path} also has {listing(alike)}, which does not count as the study's `{key}`, "
                 f"{quoted(value)}. If they are the same, spell them alike."
@@ -185,3 +185,8 @@ GT/study.toml        method, primary_question, and optionally excluded, position
 
     def overview(self, results: Sequence[Result[Shown]]) -> Sequence[Panel]:
         return bars(results)
+
+
+def _letters(name: str) -> str:
+    """What is left of a name without its letter case, width, spaces and punctuation."""
+    return "".join(letter for letter in unicodedata.normalize("NFKC", name).casefold() if letter not in " _-.,:;?!")
