@@ -10,6 +10,7 @@ from vitruv.harness import Record, Status
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.workers import no_progress
 from vitruv.harness.running.plan import make_plan
+from vitruv.harness.running.reading import having_read, score_trials
 from vitruv.protocols.articulated.d3d_hoi import D3dHoi
 from vitruv.protocols.articulated.hoi import Hoi3d
 
@@ -19,8 +20,9 @@ def panels(protocol, data, **more):
     with ExitStack() as cleanup:
         plan = make_plan(protocol, options, Findings(), no_progress, cleanup)
         trial = plan.trials[0]
-        record = Record(Status.MISSING) if trial.is_missing else plan.protocol.extract([trial])[0]
-        return plan.protocol.preview(trial, record)
+        record = Record(Status.MISSING) if trial.is_missing else score_trials(plan.protocol, [trial])[0]
+        with having_read(plan.protocol, trial):
+            return plan.protocol.preview(trial, record)
 
 
 def points(track):

@@ -29,14 +29,15 @@ def read_obj_vertices(path: Path) -> Floats:
     return vertices
 
 
-def read_obj(path: Path) -> Mesh:
-    """Without the vertices that no face uses. Polygons become triangles."""
+def read_obj(path: Path, *, keep_unused: bool = False) -> Mesh:
+    """Polygons become triangles. Vertices that no face uses are dropped, unless something else counts on them."""
     text = _statements(path)
     vertices, lines = _vertices(path, text), FACE.findall(text)
     if not lines:
         raise BadFileError(path, "it has no face (`f` line)")
     with decoding(path, "an OBJ mesh"):
-        return without_unused(vertices, triangulated(vertices, *_polygons(lines, text)))
+        faces = triangulated(vertices, *_polygons(lines, text))
+        return Mesh.of(vertices, faces) if keep_unused else without_unused(vertices, faces)
 
 
 READERS = {

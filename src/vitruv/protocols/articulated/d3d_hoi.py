@@ -1,40 +1,55 @@
 """The `d3d-hoi` protocol: pose, size and part motion of one articulated object per video."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from vitruv.digest import short_digest
-from vitruv.errors import BadFileError, listing, quoted, remedy, suggestion
+from vitruv.errors import listing, quoted, remedy, suggestion
 from vitruv.formats.tables import parse_number
-from vitruv.harness import Case, Options, Protocol, Record, Result, Status, Trial
+from vitruv.formats.validation import AnyCase
+from vitruv.harness import OF_METHOD, UNSIGNED, Case, Example, Metric, Options, Protocol, Record, Result, Trial
 from vitruv.harness.panels import Panel
-from vitruv.protocols.articulated.cad import Part, cad_folder, read_part
+from vitruv.protocols.articulated.cad import Part, cad_folder, read_model, read_part
 from vitruv.protocols.articulated.d3d_example import write_d3d_example
-from vitruv.protocols.articulated.d3d_files import Source, find_predictions
-from vitruv.protocols.articulated.d3d_metrics import CATALOGUE, JOINT_UNITS, NEED_CAD, RELEASED
-from vitruv.protocols.articulated.d3d_predictions import Prediction, read_authors, read_plain
-from vitruv.protocols.articulated.d3d_saving import d3d_files
-from vitruv.protocols.articulated.d3d_scoring import COMPONENTS, score_video, status_of
+from vitruv.protocols.articulated.d3d_layout import Videos, is_from_authors
+from vitruv.protocols.articulated.d3d_metrics import ABOUT, ABSENT, CATALOGUE, CONSISTENCY, JOINT_UNITS, NEED_CAD
+from vitruv.protocols.articulated.d3d_predictions import COMPONENTS
+from vitruv.protocols.articulated.d3d_scoring import Inputs, probes, score_video
 from vitruv.protocols.articulated.dataset import GROUPS, Video, joint_type_of, read_video, stray_groups, video_folders
+from vitruv.protocols.articulated.evidence import read_evidence
 from vitruv.protocols.articulated.previews import d3d_panels
 
 DEFAULT_SCALE = 100.0
 LARGEST_SCALE = 1e9
+LEAST_REFERENCE_IOU = 0.9
 CAD_LAYOUT = "--cad holds <group>/<cad id>/motion.json and <group>/<cad id>/final/<n>_rescaled_sapien.obj."
 
 
 class D3dOptions(Options):
-    scale: list[str] = Field(
+    scale: Annotated[list[str], OF_METHOD] = Field(
         default_factory=list,
         description="Centimetres per unit in the authors' format: S, or GROUP=S. Repeatable. Default: 100.",
     )
-    cad: Path | None = Field(None, description="The CAD folder, for the axis, origin and link errors.")
+    cad: Annotated[Path | None, UNSIGNED] = Field(None, description="The CAD folder, for the axis, origin and link errors.")
+    consistency: Annotated[bool, UNSIGNED] = Field(False, description="Also compare with the input masks and human. It needs --cad.")
+    human: Annotated[Literal["input", "pred"], AnyCase, UNSIGNED] = Field("input", description="Whose hand --consistency measures: input (default) or pred.")
+
+    @cached_property
+    def scales(self) -> dict[str, float]:
+        return scales_by_group(self.scale)
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        if self.consistency and not self.cad:
+            raise ValueError("--consistency needs the CAD models, given by --cad")
+        if self.human == "pred" and not self.consistency:
+            raise ValueError("--human is used only with --consistency")
+        return self
 
     @field_validator("scale", mode="before")
     @classmethod
@@ -73,22 +88,15 @@ GT/<group>/<video>/jointstate.txt  one joint state per frame, in degrees or cm
 and for each video, at any depth under PRED, one of
 <video>.npz, .json or .pt          rotation (3, 3), translation (3) and dimensions (3) in cm, state (T)
 <video>/<cad id>/<run>/params.npy  the authors' format"""
-    citation = (
-        "Xiang Xu, Hanbyul Joo, Greg Mori and Manolis Savva. "
-        "D3D-HOI: Dynamic 3D Human-Object Interactions from Videos. arXiv:2108.08420, 2021."
-    )
+    layouts = (Videos(),)
     catalogue = CATALOGUE
     options_type = D3dOptions
-    hashed_options = ("cad",)
-    write_example = staticmethod(write_d3d_example)
-    files_to_save = staticmethod(d3d_files)
-    example_paths = {"gt": "gt", "cad": "cad"}
-    batch_size = 16
-    case_noun = "video"
-    cluster_noun = "CAD model"
+    about = ABOUT
+    example = Example(write_d3d_example, {"gt": "gt", "cad": "cad"})
 
     def schedule(self) -> Sequence[Case[Video]]:
-        cases = self.read_cases(video_folders(self.options.gt), self._read_case)
+        folders = video_folders(self.options.gt)
+        cases = self.read_cases(folders, self._read_case)
         self.findings.signature["reducer"] = "macro"
         self.findings.warnings += [
             f"{folder} is not a group, so its videos are not scheduled. {suggestion(folder.name, GROUPS)}"
@@ -97,67 +105,28 @@ and for each video, at any depth under PRED, one of
         if self.options.cad is None:
             self.findings.unavailable |= dict.fromkeys(NEED_CAD, "it needs the CAD models, given by --cad")
             return cases
-        for group, cad, index in sorted({(c.group, c.truth.cad, c.truth.part) for c in cases}):
+        for group, cad, index in sorted({_part_of(case.truth) for case in cases}):
             with self.findings.gathering(), remedy(CAD_LAYOUT):
                 folder = cad_folder(self.options.cad, group, cad)
                 self._parts[group, cad, index] = read_part(folder, index, joint_type_of(group))
         self.findings.signature["cad"] = short_digest(self._parts)
+        if self.options.consistency and not self.findings.problems:
+            return self._with_inputs(cases, folders, self.options.cad)
         return cases
 
-    def locate(self, cases: Sequence[Case[Video]]) -> Sequence[Trial[Video]]:
-        trials = []
-        for seed, folder in self.seeds.items():
-            found = find_predictions(folder, {case.id for case in cases})
-            self.warn_of_unscheduled(folder, found, cases)
-            for case in cases:
-                sources = found.get(case.id, [])
-                files = tuple(folder / source.label for source in sources)
-                if len(sources) > 1 and any(source.cad is None for source in sources):
-                    self.findings.problems.append(
-                        f"{listing(files)} all predict video {case.id}.\n"
-                        "A video has one plain file, or runs in the authors' format. Remove the others."
-                    )
-                trials.append(Trial(case, seed, files, sources or None))
-
-        formats = {trial.data[0].cad is not None for trial in trials if trial.data}
-        if True in formats:
-            self.findings.details["scale"] = self._scales
-        elif self.options.scale:
-            self.findings.warnings.append("--scale is not used: plain files are in centimetres and degrees already.")
-        if False in formats:
-            names = ["cad_accuracy", *(metric.name for metric in RELEASED)]
-            self.findings.unavailable |= dict.fromkeys(names, "it needs every prediction in the authors' format")
-        return trials
+    def metrics(self, cases: Sequence[Case[Video]]) -> Sequence[Metric]:
+        if not self.options.consistency:
+            return CATALOGUE[: -len(CONSISTENCY)]
+        for metric in CONSISTENCY:
+            if not any(metric.applies_to(case, "") for case in cases):
+                self.findings.unavailable.setdefault(metric.name, ABSENT[next(iter(metric.where))])
+        return CATALOGUE
 
     def score(self, trial: Trial[Video]) -> Record:
-        video, sources = trial.case.truth, trial.data
-        runs: list[Prediction] = []
-        faults: list[tuple[Status, str]] = []
-        wrong_cads = 0
-        for path, source in zip(trial.files, sources, strict=True):
-            try:
-                run = self._read_run(path, source, video)
-            except BadFileError as error:
-                faults.append((Status.INVALID, f"{source.label}: {error.problem}"))
-                continue
-            if run.cad in (None, video.cad):
-                runs.append(run)
-                faults += run.faults
-            else:
-                wrong_cads += 1
-                faults.append((Status.INVALID, f"{source.label}: it uses CAD {quoted(run.cad)}, not {video.cad}"))
-
-        from_authors = sources[0].cad is not None
-        record = score_video(video, runs, self._parts.get((video.group, video.cad, video.part)), released=from_authors)
-        record.status = status_of(runs, [status for status, _ in faults])
-        record.reason = "; ".join(dict.fromkeys(text for _, text in faults))
-        if record.status != Status.OK and not record.reason:
-            record.reason = "it has no rotation, translation, dimensions or state"
-        if from_authors:
-            record.values["cad_accuracy"] = 1 - wrong_cads / len(sources)
-        elif runs:
-            record.facts["joint_type"] = runs[0].joint_type
-        record.warnings += _warnings(video, runs, wrong_cads)
+        video, runs, inputs = trial.case.truth, trial.prediction, self._inputs.get(trial.case.id)
+        record = score_video(video, runs, self._parts.get(_part_of(video)), inputs, released=is_from_authors(trial))
+        if trial.is_probed and runs:
+            record.probes = tuple(probes(video, runs[0]))
         return record
 
     def finalize(self, results: Sequence[Result[Video]]) -> None:
@@ -166,6 +135,8 @@ and for each video, at any depth under PRED, one of
             record, true_type = result.record, result.case.truth.joint_type
             lacking = [COMPONENTS[name] for name in COMPONENTS if name in predicted - set(record.facts.get("has", ()))]
             record.values["coverage"] = float(bool(predicted) and not lacking)
+            if inputs := self._inputs.get(result.case.id):
+                record.values |= inputs.evidence.references
             if lacking and not record.reason:
                 record.reason = f"it has no {listing(lacking)}"
             for joint in JOINT_UNITS:
@@ -179,46 +150,56 @@ and for each video, at any depth under PRED, one of
             self.findings.unavailable.setdefault("open_state_accuracy", "no prediction carries a state")
 
     def preview(self, trial: Trial[Video], record: Record) -> Sequence[Panel]:
-        video, runs = trial.case.truth, []
-        for path, source in zip(trial.files, trial.data or (), strict=True):
-            with suppress(BadFileError):  # the record gives the reason
-                runs.append(self._read_run(path, source, video))
-        scored = [run for run in runs if run.cad in (None, video.cad)]
-        return d3d_panels(video, scored, self._parts.get((video.group, video.cad, video.part)))
+        video = trial.case.truth
+        return d3d_panels(video, trial.prediction or [], self._parts.get(_part_of(video)))
 
     @cached_property
     def _parts(self) -> dict[tuple[str, str, int], Part]:
         return {}
 
     @cached_property
-    def _scales(self) -> dict[str, float]:
-        return scales_by_group(self.options.scale)
+    def _inputs(self) -> dict[str, Inputs]:
+        return {}
 
     @staticmethod
     def _read_case(name: str, folder: Path) -> Case[Video]:
         video = read_video(folder)
         return Case(name, video, video.cad, video.group, {"joint_type": video.joint_type}, size=len(video.state))
 
-    def _read_run(self, path: Path, source: Source, video: Video) -> Prediction:
-        if source.cad is None:
-            return read_plain(path, video)
-        if source.cad != video.cad:
-            return Prediction(cad=source.cad)
-        return read_authors(path, video, self._scales[video.group])
+    def _with_inputs(self, cases: Sequence[Case[Video]], folders: Mapping[str, Path], cads: Path) -> list[Case[Video]]:
+        findings, videos, models = self.findings, {case.id: case.truth for case in cases}, {}
+        for (group, cad, index), part in self._parts.items():
+            with remedy(CAD_LAYOUT):
+                models[group, cad, index] = read_model(cad_folder(cads, group, cad), index, part)
 
+        def read(name: str) -> Inputs:
+            model = models[_part_of(videos[name])]
+            with remedy("Repair the video's input files, or leave out --consistency."):
+                return Inputs(model, read_evidence(folders[name], videos[name], model), self.options.human == "pred")
 
-def _warnings(video: Video, runs: Sequence[Prediction], wrong_cads: int) -> list[str]:
-    warnings = []
-    if wrong_cads:
-        warnings.append(
-            "a run with a wrong CAD model is not scored. The errors describe the correctly retrieved subset, "
-            "which does not belong in a true-CAD table."
+        self._inputs.update(self.context.gather(read, list(videos), "Reading the masks and humans"))
+        signed = [(inputs.evidence.active, inputs.evidence.digest) for inputs in self._inputs.values()]
+        findings.signature |= {"consistency": short_digest(models, signed), "human": self.options.human}
+        findings.notes.append(
+            "Mask IoU and contact gaps show input consistency, not accuracy. Read them beside their references: "
+            "the human's depth rests on an assumed stature of 175 cm."
         )
-    if len(runs) > 1:
-        warnings.append("several runs use the true CAD model. They are averaged; none is chosen.")
-    if any(status == Status.TERMINATED for run in runs for status, _ in run.faults):
-        warnings.append("a short state is taken as an early stop. Pad a strided output with NaN instead.")
-    sizes = [np.abs(run.dimensions).max() for run in runs if run.dimensions is not None]
-    if any(size < np.abs(video.dimensions).max() / 50 for size in sizes):
-        warnings.append("the dimensions are under a fiftieth of the true ones. They should be centimetres.")
-    return warnings
+        ious = {name: own.evidence.references.get("mask_iou_reference", 1) for name, own in self._inputs.items()}
+        if poor := [name for name, iou in ious.items() if iou < LEAST_REFERENCE_IOU]:
+            findings.warnings.append(
+                f"{listing(poor)}: even the true pose has a mask IoU under {LEAST_REFERENCE_IOU}. The masks may have "
+                "been drawn with another camera or CAD build, so read `mask_iou` beside `mask_iou_reference`."
+            )
+        return [_labelled(case, self._inputs[case.id]) for case in cases if case.id in self._inputs]
+
+
+def _part_of(video: Video) -> tuple[str, str, int]:
+    return video.group, video.cad, video.part
+
+
+def _labelled(case: Case[Video], inputs: Inputs) -> Case[Video]:
+    active, touch = inputs.evidence.active, inputs.evidence.touch
+    has = {"masks": inputs.evidence.masks, "hand": touch, "active_frames": len(active)}
+    has["contact_vertex"] = touch is not None and touch.vertex is not None
+    labels = {**case.labels, **{need: "given" for need, given in has.items() if given}}
+    return replace(case, labels=labels, sizes={"active_label_coverage": len(active)})

@@ -1,11 +1,12 @@
-"""The metrics that `d3d-hoi` reports."""
+"""The metrics that `d3d-hoi` reports, and how its paper prints them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from vitruv.arrays import Floats
-from vitruv.harness import MACRO, POOLED, Average, FromMeans, Metric, coverage_metric, rate_metric
+from vitruv.harness import MACRO, POOLED, About, Average, FromMeans, Grouping, Metric, PaperColumn, PaperTable, coverage_metric, rate_metric
 from vitruv.metrics import f1_score
 
 JOINT_UNITS = {"revolute": "deg", "prismatic": "cm"}
@@ -34,8 +35,27 @@ def _of_joint(joint: str, name: str, meaning: str, reducer: Average) -> Metric:
     )
 
 
+def _of_inputs(name: str, meaning: str, need: str, **more: Any) -> Metric:
+    defaults: dict[str, Any] = {"unit": "cm", "absent": "no prediction is complete in an active frame"}
+    meaning = f"Input consistency: {meaning}"
+    return Metric(name, meaning=meaning, reducer=MACRO, tier="diagnostic", where={need: "given"}, **defaults | more)
+
+
+LABELS = {
+    "orientation_error": "Orientation",
+    "location_error": "Location",
+    "dimension_error": "Dimension",
+    "revolute_error": "Motion (revolute)",
+    "prismatic_error": "Motion (prismatic)",
+    "cad_accuracy": "CAD accuracy",
+    "joint_type_f1": "Joint type F1",
+    "mask_iou": "Mask IoU",
+    **{f"{joint}_{kind}": f"{joint.title()} {kind.upper()}" for joint in JOINT_UNITS for kind in ("mae", "rmse")},
+}
+"""Any other metric's label is its name as words."""
+
 OFFICIAL = [
-    replace(metric, tier="main")
+    replace(metric, tier="main", label=LABELS[metric.name])
     for metric in (
         Metric(
             "orientation_error",
@@ -63,11 +83,31 @@ RELEASED = [
         meaning=f"`{metric.name}` as the official script computes it.",
         reducer=Average(by_group=True, by_items=True),
         tier="diagnostic",
+        label=f"{metric.label}, released",
     )
     for metric in OFFICIAL
 ]
 
-CATALOGUE = [
+_IOU: dict[str, Any] = {"unit": "0..1", "kind": "score", "range": (0, 1), "absent": "every mask is empty"}
+CONSISTENCY = [
+    _of_inputs("mask_iou", "rendered against input mask.", "masks", direction="higher", on_failure=0, headline=True, **_IOU),
+    _of_inputs("mask_iou_reference", "the same for the true object.", "masks", direction=None, **_IOU),
+    _of_inputs("contact_gap", "from the hand to the moving part.", "hand", headline=True, frame_coverage="active_label_coverage"),
+    _of_inputs("contact_gap_median", "each video's median gap.", "hand"),
+    _of_inputs("contact_gap_p95", "each video's 95th percentile of the gap.", "hand"),
+    _of_inputs("contact_vertex_gap", "from the hand to the part's contact vertex.", "contact_vertex"),
+    _of_inputs("wrong_part_gap", "from the hand to the nearest other part.", "hand", direction=None),
+    _of_inputs("contact_gap_reference", "the gap of the true object and the input human.", "hand", direction=None, headline=True),
+    coverage_metric("active_label_coverage", "Share of the active frames that have a gap.", reducer=POOLED, tier="diagnostic", where={"active_frames": "given"}),
+]
+ABSENT = {
+    "masks": "no video has `frames` and `gt_mask`",
+    "hand": "no video with active frames has `frames`, `smplmesh` and `smplv2d`",
+    "contact_vertex": "no video with a hand has a `contact` list that lies on its moving part",
+    "active_frames": "no video has active frames",
+}
+
+_METRICS = [
     *OFFICIAL,
     *RELEASED,
     rate_metric("cad_accuracy", "Share of a video's runs that used the true CAD model; 0 with no run.", reducer=MACRO),
@@ -147,4 +187,38 @@ CATALOGUE = [
         )
     ),
     coverage_metric("coverage", "Share of videos with every component that any video has."),
+    *CONSISTENCY,
 ]
+CATALOGUE = [
+    replace(metric, label=metric.label or LABELS.get(metric.name, metric.name.replace("_", " ").capitalize()))
+    for metric in _METRICS
+]
+
+ABOUT = About(
+    citation=(
+        "Xiang Xu, Hanbyul Joo, Greg Mori and Manolis Savva. "
+        "D3D-HOI: Dynamic 3D Human-Object Interactions from Videos. arXiv:2108.08420, 2021."
+    ),
+    bibtex="""\
+@article{xu2021d3dhoi,
+  title = {{D3D-HOI}: Dynamic {3D} Human-Object Interactions from Videos},
+  author = {Xu, Xiang and Joo, Hanbyul and Mori, Greg and Savva, Manolis},
+  journal = {arXiv preprint arXiv:2108.08420},
+  year = {2021}
+}""",
+    case_noun="video",
+    cluster_noun="CAD model",
+    grouping=Grouping("category"),
+    paper=(
+        PaperTable(
+            "D3D-HOI",
+            (
+                PaperColumn("Orientation", "orientation_error", decimals=2, unit="deg"),
+                PaperColumn("Location", "location_error", decimals=2, unit="cm"),
+                PaperColumn("Motion", "revolute_error", decimals=2, unit="deg or cm", alternative="prismatic_error"),
+                PaperColumn("Dimension", "dimension_error", decimals=2, unit="cm"),
+            ),
+            by_group="rows",
+        ),
+    ),
+)

@@ -10,19 +10,24 @@ import numpy as np
 from vitruv.arrays import Floats, all_finite, finite_rows
 from vitruv.errors import BadFileError, listing, quoted
 from vitruv.formats.files import MIB
+from vitruv.formats.near_misses import near_miss_warnings
 from vitruv.formats.numpy_files import Npz, as_text, read_npy
 from vitruv.formats.text import read_json
 from vitruv.formats.torch_files import read_torch
 from vitruv.geometry import rotation_from_6d
 from vitruv.geometry.rotations import is_rotation
-from vitruv.harness import Status
-from vitruv.protocols.articulated.dataset import Video
+from vitruv.harness import Status, require_no_surplus
+from vitruv.protocols.articulated.dataset import Pose, Video
+from vitruv.things.plausibility import collapsed
 
 LARGEST_PREDICTION = 256 * MIB
 ORTHONORMAL_WITHIN = 1e-3
 
 PLAIN_KEYS = ("rotation", "translation", "dimensions", "state", "cad", "joint_type", "axis", "origin")
 AUTHORS_KEYS = ("obj_rot_angle", "obj_offset", "obj_dim", "part_motion")
+HUMAN, SMPL_VERTICES, HANDS = "human_vertices", 6890, (2005, 5466)
+COMPONENTS = {"orientation": "rotation", "location": "translation", "dimension": "dimensions", "motion": "state"}
+"""What makes a video count for each component of `coverage`, and what a prediction calls it."""
 NOT_NUMBERS = (str, bytes, bool, complex, np.bool_, np.complexfloating)
 
 
@@ -35,18 +40,26 @@ class Prediction:
     dimensions: Floats | None = None
     state: Floats | None = None
     """One value per true frame, NaN where there is none."""
+    reached: int = 0
+    """The frames before its state ends."""
+    hands: Floats | None = None
+    """(T, 2, 3), NaN where there are none."""
     axis: Floats | None = None
     origin: Floats | None = None
     joint_type: str | None = None
     cad: str | None = None
+    is_read: bool = True
+    is_impossible: bool = False
+    """Whether something in it is certainly wrong, which fails the video although the rest is scored."""
     faults: list[tuple[Status, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def pose(self) -> Pose | None:
+        return None if self.rotation is None or self.translation is None else Pose(self.rotation, self.translation)
 
 
-def read_plain(path: Path, video: Video) -> Prediction:
-    return plain_prediction(path, _load_plain(path), len(video.state), video.joint_type)
-
-
-def plain_prediction(path: Path, content: Any, frames: int, joint_type: str) -> Prediction:
+def plain_prediction(path: Path, content: Any, frames: int, joint_type: str, *, with_human: bool = False) -> Prediction:
     reader = _Components(path, content, PLAIN_KEYS)
     found = reader.prediction
     found.cad, found.joint_type = reader.text("cad"), (reader.text("joint_type") or "").lower() or None
@@ -54,7 +67,7 @@ def plain_prediction(path: Path, content: Any, frames: int, joint_type: str) -> 
     if found.rotation is not None and not is_rotation(found.rotation, ORTHONORMAL_WITHIN):
         found.rotation = None
         reader.fault(Status.INVALID, "`rotation` is not orthonormal, or is a reflection")
-    found.translation, found.dimensions = reader.numbers("translation"), reader.numbers("dimensions")
+    found.translation, found.dimensions = reader.numbers("translation"), reader.dimensions("dimensions")
     found.axis, found.origin = reader.numbers("axis"), reader.numbers("origin")
     if found.axis is not None and not np.linalg.norm(found.axis):
         found.axis = None
@@ -63,6 +76,8 @@ def plain_prediction(path: Path, content: Any, frames: int, joint_type: str) -> 
         found.state = reader.state("state", frames, scale=1)
     else:
         reader.fault(Status.INVALID, f"the joint is {joint_type}, not {quoted(found.joint_type)}, so no state counts")
+    if with_human:
+        found.hands = reader.hands(frames)
     return found
 
 
@@ -76,20 +91,21 @@ def read_authors(path: Path, video: Video, scale: float) -> Prediction:
             reader.fault(Status.INVALID, "a vector of `obj_rot_angle` vanishes")
     if (offset := reader.numbers("obj_offset")) is not None:
         found.translation = offset * scale
-    found.dimensions = reader.numbers("obj_dim")
+    found.dimensions = reader.dimensions("obj_dim")
     found.state = reader.state(
         "part_motion", len(video.state), scale if video.joint_type == "prismatic" else 180 / np.pi
     )
     return found
 
 
-def _load_plain(path: Path) -> Any:
+def load_plain(path: Path, *, with_human: bool) -> Any:
     if path.suffix.lower() == ".json":
         return read_json(path, LARGEST_PREDICTION)
     if path.suffix.lower() == ".pt":
         return read_torch(path, LARGEST_PREDICTION)
     with Npz(path, LARGEST_PREDICTION) as archive:
-        return {key: _npz_entry(archive, key) if key in PLAIN_KEYS else Ellipsis for key in archive}
+        wanted = (*PLAIN_KEYS, HUMAN) if with_human else PLAIN_KEYS
+        return {key: _npz_entry(archive, key) if key in wanted else Ellipsis for key in archive}
 
 
 def _npz_entry(archive: Npz, key: str) -> Any:
@@ -121,7 +137,8 @@ class _Components:
         if not any(key in content for key in keys):
             found = listing((quoted(key) if isinstance(key, str) else type(key).__name__ for key in content), 12)
             raise BadFileError(path, f"it has the keys {found or '(none)'}, and none of {listing(keys, 8)}")
-        self.content, self.prediction = content, Prediction()
+        warnings = near_miss_warnings("its file", "key", (key for key in content if isinstance(key, str)), keys)
+        self.path, self.content, self.prediction = path, content, Prediction(warnings=warnings)
 
     def fault(self, status: Status, text: str) -> None:
         self.prediction.faults.append((status, text))
@@ -145,9 +162,34 @@ class _Components:
             return array
         return None
 
+    def dimensions(self, key: str) -> Floats | None:
+        """Impossible ones keep their large error, as in the official script."""
+        array = self.numbers(key)
+        if array is not None and array.min() <= 0:
+            self.fault(Status.INVALID, f"`{key}` has an extent of {array.min():g}, and each should be positive")
+            self.prediction.is_impossible = True
+        return array
+
+    def hands(self, frames: int) -> Floats | None:
+        if (array := self._array(HUMAN)) is None:
+            return None
+        if array.shape != (frames, SMPL_VERTICES, 3):
+            self.fault(Status.INVALID, f"`{HUMAN}` has shape {array.shape}, not {(frames, SMPL_VERTICES, 3)}")
+            return None
+        hands = array[:, HANDS]
+        hands[~finite_rows(array) | collapsed(array)] = np.nan
+        return hands
+
     def state(self, key: str, frames: int, scale: float) -> Floats | None:
         array = self._array(key)
         if array is None:
+            return None
+        if array.ndim == 1 and len(array) >= max(2 * frames - 1, frames + 2):
+            try:
+                require_no_surplus(self.path, len(array), frames)
+            except BadFileError as error:
+                self.fault(Status.INVALID, f"`{key}`: {error.problem}")
+            self.prediction.is_impossible = True
             return None
         if array.ndim != 1 or not 0 < len(array) <= frames:
             self.fault(Status.INVALID, f"`{key}` has shape {array.shape}, and the video has {frames} frames")
@@ -159,6 +201,10 @@ class _Components:
             return None
         if len(array) < frames:
             self.fault(Status.TERMINATED, f"`{key}` ends after {len(array)} of {frames} frames")
+            self.prediction.warnings.append(
+                "a short state is taken as an early stop. Pad a strided output with NaN instead."
+            )
+        self.prediction.reached = len(array)
         state = np.full(frames, np.nan)
         state[np.flatnonzero(known)] = array[known] * scale
         return state

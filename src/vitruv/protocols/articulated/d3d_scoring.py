@@ -1,58 +1,87 @@
 """One video's record, from its one plain prediction or its runs of the authors' optimiser."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from vitruv import metrics
-from vitruv.arrays import ArrayLike
-from vitruv.harness import Record, Status
-from vitruv.protocols.articulated.cad import Part
+from vitruv.arrays import ArrayLike, Floats, lengths
+from vitruv.harness import Record
+from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_probe
+from vitruv.protocols.articulated.cad import Model, Part, Placed
+from vitruv.protocols.articulated.d3d_metrics import JOINT_UNITS
 from vitruv.protocols.articulated.d3d_predictions import Prediction
 from vitruv.protocols.articulated.dataset import Pose, Video
+from vitruv.protocols.articulated.evidence import Evidence
 
 LEAST_OPENING = {"revolute": 5.0, "prismatic": 2.0}
 
-# What makes a video count for each component of `coverage`, and what a prediction calls it.
-COMPONENTS = {"orientation": "rotation", "location": "translation", "dimension": "dimensions", "motion": "state"}
+Series = Iterator[tuple[str, ArrayLike]]
+"""A run's values by name: one for the video, or one for each frame."""
 
 
-def score_video(video: Video, runs: Sequence[Prediction], part: Part | None, *, released: bool) -> Record:
-    pose = video.pose()
-    each = [_record([*_official(video, pose, run), *_further(video, pose, run, part)]) for run in runs]
+class Inputs(NamedTuple):
+    """What `--consistency` compares a video's predictions with."""
+
+    model: Model
+    evidence: Evidence
+    is_human_predicted: bool
+
+
+def score_video(
+    video: Video, runs: Sequence[Prediction], part: Part | None, inputs: Inputs | None, *, released: bool
+) -> Record:
+    pose, each = video.pose(), []
+    for run in runs:
+        each.append(_record(chain(_official(video, pose, run), _further(video, pose, run, part))))
+        if inputs:
+            _add_consistency(each[-1], inputs, run)
     record = Record()
     for name in dict.fromkeys(name for run in each for name in run.values):
         having = [run for run in each if name in run.values]
         record.values[name] = sum(run.values[name] for run in having) / len(having)
         record.items[name] = sum(run.items[name] for run in having) / len(having)
+        if ends := [end for run in having for end in run.extremes.get(name, ())]:
+            record.extremes[name] = min(ends), max(ends)
 
     if released:
         if not np.array_equal(video.numbers, video.released_numbers):
-            each = [_record(list(_official(video, video.pose(released=True), run))) for run in runs]
+            each = [_record(_official(video, video.pose(released=True), run)) for run in runs]
             record.warnings.append(
                 "3d_info.txt has a negative integer or an exponent, which the official script misreads; "
                 "only the `_released` figures follow it."
             )
         for name in ("orientation_error", "location_error", "dimension_error", f"{video.joint_type}_error"):
-            record.add_mean(f"{name}_released", [run.values[name] for run in each if name in run.values])
-
-    has = [name for name, field in COMPONENTS.items() if any(getattr(run, field) is not None for run in runs)]
-    record.facts["has"] = has
-    record.values |= {f"{video.joint_type if name == 'motion' else name}_coverage": 1.0 for name in has}
-    if "motion" in has:
-        covered = np.any([~np.isnan(run.state) for run in runs if run.state is not None], axis=0)
-        record.add_mean(f"{video.joint_type}_frame_coverage", covered)
+            if values := [run.values[name] for run in each if name in run.values]:
+                record.values[f"{name}_released"] = float(np.mean(values))
+                record.items[f"{name}_released"] = len(values)
+            if name in record.extremes:
+                record.extremes[f"{name}_released"] = record.extremes[name]
     return record
 
 
-def _record(series: Sequence[tuple[str, ArrayLike]]) -> Record:
+def probes(video: Video, run: Prediction) -> Iterator[Probe]:
+    pose = video.pose()
+    if run.rotation is not None:
+        yield rotations_probe("the rotation", run.rotation, pose.rotation)
+    if run.translation is not None:
+        yield points_probe("the translation", run.translation, pose.translation, unit="cm", is_sequence=False)
+    if run.dimensions is not None:
+        yield values_probe("the dimensions", run.dimensions, video.dimensions, "cm", is_sequence=False)
+    if run.state is not None:
+        yield values_probe(f"the {video.joint_type} state", run.state, video.state, JOINT_UNITS[video.joint_type])
+
+
+def _record(series: Series) -> Record:
     record = Record()
     for name, values in series:
         record.add_mean(name, values)
     return record
 
 
-def _official(video: Video, pose: Pose, run: Prediction) -> Iterator[tuple[str, ArrayLike]]:
+def _official(video: Video, pose: Pose, run: Prediction) -> Series:
     if run.rotation is not None:
         yield "orientation_error", metrics.rotation_error(run.rotation, pose.rotation)
     if run.translation is not None:
@@ -63,7 +92,7 @@ def _official(video: Video, pose: Pose, run: Prediction) -> Iterator[tuple[str, 
         yield f"{video.joint_type}_error", metrics.state_error(run.state, video.state)
 
 
-def _further(video: Video, pose: Pose, run: Prediction, part: Part | None) -> Iterator[tuple[str, ArrayLike]]:
+def _further(video: Video, pose: Pose, run: Prediction, part: Part | None) -> Series:
     joint = video.joint_type
     if run.state is not None:
         errors = metrics.state_error(run.state, video.state)
@@ -87,17 +116,33 @@ def _further(video: Video, pose: Pose, run: Prediction, part: Part | None) -> It
             "link_error_local",
             metrics.link_error(part.transforms(pose, video.dimensions, state), true, part.vertices),
         )
-        if run.rotation is not None and run.translation is not None and run.dimensions is not None:
-            predicted = part.transforms(Pose(run.rotation, run.translation), run.dimensions, state)
+        if run.pose and run.dimensions is not None:
+            predicted = part.transforms(run.pose, run.dimensions, state)
             yield "link_error", metrics.link_error(predicted, true, part.vertices)
 
 
-def status_of(runs: Sequence[Prediction], faults: Sequence[Status]) -> Status:
-    """A video that lacks only some components or frames is ok, unless its state stops early."""
-    fields = (*COMPONENTS.values(), "axis", "origin")
-    if not any(getattr(run, name) is not None for run in runs for name in fields):
-        if not faults and any(run.joint_type for run in runs):
-            return Status.OK
-        return Status.NAN if faults and set(faults) == {Status.NAN} else Status.INVALID
-    stopped = [any(status == Status.TERMINATED for status, _ in run.faults) for run in runs if run.state is not None]
-    return Status.TERMINATED if stopped and all(stopped) else Status.OK
+def _add_consistency(record: Record, inputs: Inputs, run: Prediction) -> None:
+    evidence, placed = inputs.evidence, None
+    pose, dimensions = run.pose, run.dimensions
+    if pose and dimensions is not None and run.state is not None and not run.is_impossible:
+        placed = Placed(inputs.model, pose, dimensions, run.state)
+    if evidence.masks:
+        record.add_mean("mask_iou", evidence.masks.ious(placed))
+    if not (placed and (touch := evidence.touch)):
+        return
+    hand: Floats = touch.places
+    if inputs.is_human_predicted:
+        hand = hand * np.nan if run.hands is None else run.hands[evidence.active, touch.hand]
+    known = ~np.isnan(placed.state[evidence.active] + hand[:, 0])
+    record.add_mean("active_label_coverage", known)
+    if not known.any():
+        return
+    frames, hand = evidence.active[known], hand[known]
+    gaps = placed.part_gaps(frames, hand)
+    record.add_mean("contact_gap", gaps)
+    record.add_mean("contact_gap_median", np.median(gaps))
+    record.add_mean("contact_gap_p95", np.percentile(gaps, 95))
+    record.add_mean("wrong_part_gap", placed.other_gaps(frames, hand))
+    if touch.vertex is not None:
+        vertex = placed.part_vertices(frames, np.array([touch.vertex]))[:, 0]
+        record.add_mean("contact_vertex_gap", lengths(vertex - hand))

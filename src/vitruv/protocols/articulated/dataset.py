@@ -108,16 +108,28 @@ def read_video(folder: Path) -> Video:
             raise BadFileError(path, f"line {line} is {quoted(lines[line - 1])}, and should be `label: {meaning}`")
         return value(line)
 
+    dimensions = np.array(numbers(10, 3, "x,y,z"))
+    if dimensions.min() <= 0:
+        raise BadFileError(path, f"line 10 is {quoted(lines[9])}, and the object's extents should be positive")
     pose = [numbers(line, 1, "number")[0] for line in range(4, 10)]
     return Video(
         group=folder.parent.name.lower(),
         numbers=np.array(pose),
         released_numbers=np.array([_as_released(value(line)) for line in range(4, 10)]),
-        dimensions=np.array(numbers(10, 3, "x,y,z")),
+        dimensions=dimensions,
         cad=digits(11, "CAD id"),
         part=int(digits(12, "part index")),
         state=_read_states(named(folder, "jointstate.txt")),
     )
+
+
+def read_focal_length(folder: Path) -> float:
+    """In pixels. Only `--consistency` needs it, so a fault in it stops no other run."""
+    path = named(folder, "3d_info.txt")
+    line = read_text(path, LARGEST_ANNOTATION).split("\n")[12]
+    if not 0 < (focal := parse_number(line.rpartition(":")[2].strip())) <= LARGEST:
+        raise BadFileError(path, f"line 13 is {quoted(line)}, and should be `label: focal length`")
+    return focal
 
 
 def _as_released(text: str) -> float:

@@ -1,6 +1,5 @@
 """The `3dhoi` protocol: errors and accuracies of a reconstructed object, its moving part and its joint."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,49 +9,40 @@ from pydantic import Field
 
 from vitruv.arrays import Floats
 from vitruv.errors import SetupError, counted, listing, quoted, remedy
-from vitruv.formats.files import identifier, named
+from vitruv.formats.files import identifier
 from vitruv.formats.text import read_text
 from vitruv.formats.validation import AnyCase
-from vitruv.harness import Case, Metric, Options, Protocol, Record, Result, Status, Trial
+from vitruv.harness import OF_METHOD, UNSIGNED, Case, Example, Metric, Options, Protocol, Record, Result, Status, Trial
 from vitruv.harness.panels import Panel
 from vitruv.protocols.articulated.dataset import joint_type_of, stray_groups, video_folders
 from vitruv.protocols.articulated.hoi_example import write_hoi_example
-from vitruv.protocols.articulated.hoi_files import JOINT, LAYOUTS, MeshFiles, Truth, find_meshes, read_truth
-from vitruv.protocols.articulated.hoi_metrics import CATALOGUE, COVERAGES, PLAIN, RELEASED, TESTS, THRESHOLDS
-from vitruv.protocols.articulated.hoi_scoring import ERRORS, LARGEST_WITHOUT_HULL, VideoErrors
+from vitruv.protocols.articulated.hoi_files import CONVENTIONS, Truth, read_truth
+from vitruv.protocols.articulated.hoi_layouts import Folders, Packed, with_joint
+from vitruv.protocols.articulated.hoi_metrics import ABOUT, CATALOGUE, COVERAGES, PLAIN, RELEASED, TESTS, THRESHOLDS
+from vitruv.protocols.articulated.hoi_scoring import ERRORS, LARGEST_WITHOUT_HULL
 from vitruv.protocols.articulated.previews import hoi_panels
 
 
 class HoiOptions(Options):
-    method: Annotated[Literal["cubeopt", "d3d", "ditto", "3dadn"], AnyCase] = Field(
+    method: Annotated[Literal["cubeopt", "d3d", "ditto", "3dadn"], AnyCase, OF_METHOD] = Field(
         "cubeopt", description="The predictions' layout and state convention: cubeopt (default), d3d, ditto or 3dadn."
     )
     step: int = Field(2, ge=1, le=1_000_000, description="Every step-th frame is scored. Default: 2.")
-    videos: Path | None = Field(None, description="The authors' list, a GROUP/VIDEO a line: score only these.")
+    videos: Annotated[Path | None, UNSIGNED] = Field(None, description="The authors' list, a GROUP/VIDEO a line: score only these.")
 
 
 class Hoi3d(Protocol[HoiOptions, Truth]):
     name = "3dhoi"
-    version = 1
+    version = 2
     title = "Shape, pose and joint of an articulated object reconstructed from video (3DHOI, on D3D-HOI's videos)"
     layout = """\
 GT/<group>/<video>/    3d_info.txt, jointstate.txt, gt_axis_origin.json,
-                       MeshCorrect/00000.obj and PartMeshCorrect/00000_part.obj for each frame
-PRED/<group>/<video>/  axis_origin_pred.json, with axis, origin and motion_state, and by --method:
-  cubeopt   00000_obj.obj, 00000_part.obj      numbered by scored frame; radians
-  d3d       00000.obj, part_meshes/00000.obj   numbered by video frame; degrees
-  ditto     00000_obj.obj, 00000_part.obj      numbered by video frame; radians
-  3dadn     Mesh_Preds/00000.obj, for both     numbered by video frame; radians"""
-    citation = (
-        "Sanjay Haresh, Xiaohao Sun, Hanxiao Jiang, Angel X. Chang and Manolis Savva. Articulated 3D Human-Object "
-        "Interactions from RGB Videos: An Empirical Analysis of Approaches and Challenges. 3DV 2022."
-    )
+                       MeshCorrect/00000.obj and PartMeshCorrect/00000_part.obj for each frame"""
+    layouts = (Folders(), Packed())
     catalogue = CATALOGUE
     options_type = HoiOptions
-    hashed_options = ("videos",)
-    write_example = staticmethod(write_hoi_example)
-    case_noun = "video"
-    cluster_noun = "CAD model"
+    about = ABOUT
+    example = Example(write_hoi_example)
 
     def schedule(self) -> Sequence[Case[Truth]]:
         folders = video_folders(self.options.gt)
@@ -65,33 +55,22 @@ PRED/<group>/<video>/  axis_origin_pred.json, with axis, origin and motion_state
             )
         if self.options.videos:
             folders = _listed(self.options.videos, folders)
-        self.findings.signature["step"] = str(self.options.step)
         self.findings.details["method"] = self.options.method
         return self.read_cases(folders, self._read_case)
 
-    def locate(self, cases: Sequence[Case[Truth]]) -> Sequence[Trial[Truth]]:
-        trials, layout = [], LAYOUTS[self.options.method]
-        for seed, root in self.seeds.items():
-            folders = video_folders(root)
-            self.warn_of_unscheduled(root, folders, cases)
-            for case in cases:
-                files: MeshFiles = {}
-                if folder := folders.get(case.id):
-                    files = find_meshes(folder, layout, len(case.truth.state), self.options.step)
-                    if os.path.lexists(joint := named(folder, JOINT)):
-                        files[JOINT, 0] = joint
-                trials.append(Trial(case, seed, tuple(files.values()), list(files) or None))
-        if {side for trial in trials for side, _ in trial.data or ()} == {JOINT}:
-            self.findings.warnings.append(
-                f"No mesh is named as --method {self.options.method} expects. Is it the right one?"
-            )
-        return trials
-
     def score(self, trial: Trial[Truth]) -> Record:
-        return self._record(trial, measures=True)
-
-    def inspect(self, trials: Sequence[Trial[Truth]]) -> Sequence[Record]:
-        return [self._record(trial, measures=False) for trial in trials]
+        errors = with_joint(self.options, trial)
+        errors.add_meshes(trial.case.id, trial.prediction.meshes, measures=True)
+        record = errors.outcome()
+        if record.status == Status.INVALID:
+            return record
+        _add_figures(record, errors.plain, "")
+        _add_figures(record, errors.released, "_released")
+        record.arrays |= {name: errors.plain[name] for name in ("cd_object", "cd_part") if name in record.values}
+        record.facts |= {"hulls": bool(errors.with_hulls), "wrapped": errors.wrapped_frames}
+        if trial.is_probed:
+            record.probes = tuple(errors.probes(CONVENTIONS[self.options.method]))
+        return record
 
     def finalize(self, results: Sequence[Result[Truth]]) -> None:
         records, findings = [result.record for result in results], self.findings
@@ -119,48 +98,20 @@ PRED/<group>/<video>/  axis_origin_pred.json, with axis, origin and motion_state
         return [*PLAIN, *COVERAGES, *RELEASED]
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
-        meshes, errors = self._with_joint(trial)
-        return hoi_panels(trial.case.truth, meshes, errors.state, record.arrays, self.options.step)
+        meshes, state = {}, None
+        if trial.prediction:
+            meshes, state = trial.prediction.meshes, with_joint(self.options, trial).state
+        return hoi_panels(trial.case.truth, meshes, state, record.arrays, self.options.step)
 
     def _read_case(self, name: str, folder: Path) -> Case[Truth]:
         truth, cad = read_truth(folder, self.options.step)
         return Case(name, truth, cad, folder.parent.name.lower(), size=len(truth.state))
 
-    def _with_joint(self, trial: Trial[Truth]) -> tuple[MeshFiles, VideoErrors]:
-        """The predicted meshes, and the errors that need none."""
-        files, errors = dict(zip(trial.data or (), trial.files, strict=True)), VideoErrors(trial.case.truth)
-        if joint := files.pop((JOINT, 0), None):
-            errors.add_joint(joint, LAYOUTS[self.options.method], self.options.step)
-        else:
-            errors.faults.append(f"{JOINT} is missing")
-        return files, errors
-
-    def _record(self, trial: Trial[Truth], *, measures: bool) -> Record:
-        meshes, errors = self._with_joint(trial)
-        errors.add_meshes(trial.case.id, meshes, measures=measures)
-
-        known = {name: ~np.isnan(values) for name, values in errors.plain.items()}
-        record = Record(Status.TERMINATED if errors.ends_early else Status.OK, listing(dict.fromkeys(errors.faults)))
-        if not any(frames.any() for frames in known.values()):
-            return Record(Status.INVALID, record.reason)
-        _add_figures(record, errors.plain, "")
-        _add_figures(record, errors.released, "_released")
-        record.values["coverage"] = float(all(frames.any() for frames in known.values()))
-        record.add_mean("frame_coverage", known["cd_object"] & known["cd_part"])
-        record.add_mean("state_coverage", known["state_error"])
-        record.arrays |= {name: errors.plain[name] for name in ("cd_object", "cd_part") if known[name].any()}
-        if errors.suggests_other_layout:
-            record.warnings.append(
-                f"the length of `motion_state` does not suit --method {self.options.method} with --step "
-                f"{self.options.step}. If either is wrong, the meshes are paired with the wrong frames too."
-            )
-        record.facts |= {"hulls": bool(errors.with_hulls), "wrapped": errors.wrapped_frames}
-        return record
-
 
 def _add_figures(record: Record, errors: Mapping[str, Floats], suffix: str) -> None:
     for name, values in errors.items():
-        record.add_mean(name + suffix, values)
+        if not np.isnan(values).all():
+            record.add_mean(name + suffix, values)
     for name, tested in TESTS.items():
         record.add_mean(name + suffix, np.all([errors[error] <= THRESHOLDS[error] for error in tested], axis=0))
 

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,18 @@ from vitruv.arrays import LARGEST, Floats, all_finite
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, SetupError, listing
 from vitruv.formats.files import entries, named
-from vitruv.formats.mesh_files import read_obj
 from vitruv.formats.text import read_json
 from vitruv.geometry.meshes import Mesh
 from vitruv.protocols.articulated.dataset import read_video
+from vitruv.things.meshes import read_mesh
 
 JOINT = "axis_origin_pred.json"
+JOINT_KEYS = ("axis", "origin", "motion_state")
 SIDES = ("object", "part")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Convention:
     meshes: Mapping[str, tuple[str, str]]
     """For the object and the part: the subfolder, and what follows the number in a file's name."""
     is_strided: bool = False
@@ -32,16 +34,18 @@ class Layout:
     resets_zero: bool = False
 
 
-TRUE_MESHES = Layout({"object": ("MeshCorrect", ".obj"), "part": ("PartMeshCorrect", "_part.obj")})
-LAYOUTS = {
-    "cubeopt": Layout({"object": ("", "_obj.obj"), "part": ("", "_part.obj")}, is_strided=True, resets_zero=True),
-    "d3d": Layout({"object": ("", ".obj"), "part": ("part_meshes", ".obj")}, in_radians=False),
-    "ditto": Layout({"object": ("", "_obj.obj"), "part": ("", "_part.obj")}),
-    "3dadn": Layout(dict.fromkeys(SIDES, ("Mesh_Preds", ".obj")), resets_zero=True),
+TRUE_MESHES = Convention({"object": ("MeshCorrect", ".obj"), "part": ("PartMeshCorrect", "_part.obj")})
+CONVENTIONS = {
+    "cubeopt": Convention({"object": ("", "_obj.obj"), "part": ("", "_part.obj")}, is_strided=True, resets_zero=True),
+    "d3d": Convention({"object": ("", ".obj"), "part": ("part_meshes", ".obj")}, in_radians=False),
+    "ditto": Convention({"object": ("", "_obj.obj"), "part": ("", "_part.obj")}),
+    "3dadn": Convention(dict.fromkeys(SIDES, ("Mesh_Preds", ".obj")), resets_zero=True),
 }
 
 MeshFiles = dict[tuple[str, int], Path]
 """By side, and position among the scheduled frames."""
+Meshes = dict[tuple[str, int], Callable[[], Mesh]]
+"""Likewise, each read and checked when it is called."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,11 @@ def read_truth(folder: Path, step: int) -> tuple[Truth, str]:
     for side, (subfolder, ending) in TRUE_MESHES.meshes.items():
         if absent := [f"{k * step:05d}{ending}" for k in range(len(state)) if (side, k) not in files]:
             raise BadFileError(folder / subfolder, f"it lacks {listing(absent)}")
-    meshes = digest((key, read_surface(path)) for key, path in sorted(files.items()))
+    meshes = digest((key, read_mesh(path, None)) for key, path in sorted(files.items()))
     return Truth(state, axis, origin, meshes, files), video.cad
 
 
-def find_meshes(folder: Path, layout: Layout, frames: int, step: int) -> MeshFiles:
+def find_meshes(folder: Path, layout: Convention, frames: int, step: int) -> MeshFiles:
     found: MeshFiles = {}
     for side, (subfolder, ending) in layout.meshes.items():
         place, pattern = named(folder, subfolder), re.compile(rf"([0-9]{{1,18}}){re.escape(ending)}", re.IGNORECASE)
@@ -86,13 +90,9 @@ def find_meshes(folder: Path, layout: Layout, frames: int, step: int) -> MeshFil
     return found
 
 
-def read_surface(path: Path) -> Mesh:
-    mesh = read_obj(path)
-    # Collinear vertices leave an area of rounding noise, and a mesh far enough from the origin is nothing else.
-    extent, reach = np.ptp(mesh.vertices, axis=0).max(), np.abs(mesh.vertices).max()
-    if not mesh.running_areas[-1] > 1e-12 * extent * max(extent, reach):
-        raise BadFileError(path, "it has no area")
-    return mesh
+def from_files(files: MeshFiles) -> Meshes:
+    """Any size will do, since the protocol scales every mesh and counts the difference as an error."""
+    return {key: partial(read_mesh, path, None) for key, path in files.items()}
 
 
 def numbers(given: Any) -> Floats | None:

@@ -24,7 +24,7 @@ from vitruv.protocols.articulated.cad import Part
 from vitruv.protocols.articulated.d3d_metrics import JOINT_UNITS
 from vitruv.protocols.articulated.d3d_predictions import Prediction
 from vitruv.protocols.articulated.dataset import Pose, Video
-from vitruv.protocols.articulated.hoi_files import MeshFiles, Truth, read_surface
+from vitruv.protocols.articulated.hoi_files import Meshes, Truth, from_files
 
 MESH_FRAMES = 12
 
@@ -36,23 +36,22 @@ def d3d_panels(video: Video, runs: Sequence[Prediction], part: Part | None) -> l
     frames = thinned(len(video.state), MOST_FRAMES if part else 1)
     tracks = _boxes("True", "truth", video.pose(), video.dimensions, video.state[frames], part)
     for run in runs:
-        if run.rotation is not None and run.translation is not None and run.dimensions is not None:
+        if run.pose and run.dimensions is not None:
             state = np.full(len(frames), np.nan) if run.state is None else run.state[frames]
-            pose = Pose(run.rotation, run.translation)
-            tracks += _boxes("Predicted", "prediction", pose, run.dimensions, state, part)
+            tracks += _boxes("Predicted", "prediction", run.pose, run.dimensions, state, part)
             break
     return [chart, Playback("The object's extents, centred on its origin", frames.tolist(), tracks, "-y", "cm")]
 
 
 def hoi_panels(
-    truth: Truth, meshes: MeshFiles, state: Floats | None, distances: Mapping[str, Array], step: int
+    truth: Truth, meshes: Meshes, state: Floats | None, distances: Mapping[str, Array], step: int
 ) -> list[Panel]:
     frames, shown = step * np.arange(len(truth.state)), thinned(len(truth.state), MESH_FRAMES)
     panels: list[Panel] = [_state_chart(frames, truth.state, [] if state is None else [state], "deg")]
     if series := [Series.of(name, frames, values) for name, values in distances.items()]:
         panels.append(Chart("Chamfer distance after ICP", "lines", "Frame", "At a diameter of 10", series))
     tracks = [
-        Track.of("True object", "truth", _surface_points(truth.meshes, shown)),
+        Track.of("True object", "truth", _surface_points(from_files(truth.meshes), shown)),
         Track.of("Predicted object", "prediction", _surface_points(meshes, shown)),
     ]
     return [*panels, Playback("The object, before scaling and ICP", frames[shown].tolist(), tracks)]
@@ -73,11 +72,11 @@ def _boxes(name: str, role: Role, pose: Pose, dimensions: Floats, state: Floats,
     return tracks
 
 
-def _surface_points(meshes: MeshFiles, frames: Array) -> Floats:
+def _surface_points(meshes: Meshes, frames: Array) -> Floats:
     """One seed serves every frame, so that the points stay in place on a mesh that only moves."""
     points = np.full((len(frames), CLOUD_POINTS, 3), np.nan)
     for row, frame in enumerate(frames.tolist()):
-        if path := meshes.get(("object", frame)):
+        if read := meshes.get(("object", frame)):
             with suppress(BadFileError):  # the record gives the reason
-                points[row] = read_surface(path).sample(CLOUD_POINTS)
+                points[row] = read().sample(CLOUD_POINTS)
     return points
