@@ -35,9 +35,15 @@ class D3dOptions(Options):
         default_factory=list,
         description="Centimetres per unit in the authors' format: S, or GROUP=S. Repeatable. Default: 100.",
     )
-    cad: Annotated[Path | None, UNSIGNED] = Field(None, description="The CAD folder, for the axis, origin and link errors.")
-    consistency: Annotated[bool, UNSIGNED] = Field(False, description="Also compare with the input masks and human. It needs --cad.")
-    human: Annotated[Literal["input", "pred"], AnyCase, UNSIGNED] = Field("input", description="Whose hand --consistency measures: input (default) or pred.")
+    cad: Annotated[Path | None, UNSIGNED] = Field(
+        None, description="The CAD folder, for the axis, origin and link errors."
+    )
+    consistency: Annotated[bool, UNSIGNED] = Field(
+        False, description="Also compare with the input masks and human. It needs --cad."
+    )
+    human: Annotated[Literal["input", "pred"], AnyCase, UNSIGNED] = Field(
+        "input", description="Whose hand --consistency measures: input (default) or pred."
+    )
 
     @cached_property
     def scales(self) -> dict[str, float]:

@@ -173,10 +173,10 @@ def _outcome(video: Video, runs: Sequence[Prediction], faults: Sequence[tuple[St
     if states := [run.state for run in runs if run.state is not None]:
         record = sequence_record(frames, max(run.reached for run in runs), skipped=np.isnan(states).all(axis=0))
         record.add_mean(f"{video.joint_type}_frame_coverage", record.valid)
-    elif not has and all(run.axis is None and run.origin is None for run in runs):
-        if faults or not any(run.joint_type for run in runs):
-            record.status = Status.NAN if {status for status, _ in faults} == {Status.NAN} else Status.INVALID
-            reasons = reasons or ["it has no rotation, translation, dimensions or state"]
+    has_joint = any(run.axis is not None or run.origin is not None or (run.joint_type and not faults) for run in runs)
+    if not has and not has_joint:
+        record.status = Status.NAN if {status for status, _ in faults} == {Status.NAN} else Status.INVALID
+        reasons = reasons or ["it has no rotation, translation, dimensions or state"]
     if any(run.is_impossible for run in runs):
         record.status = Status.INVALID
     record.reason, record.facts["has"] = "; ".join(dict.fromkeys(reasons)), has

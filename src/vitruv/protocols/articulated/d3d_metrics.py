@@ -6,7 +6,19 @@ from typing import Any
 import numpy as np
 
 from vitruv.arrays import Floats
-from vitruv.harness import MACRO, POOLED, About, Average, FromMeans, Grouping, Metric, PaperColumn, PaperTable, coverage_metric, rate_metric
+from vitruv.harness import (
+    MACRO,
+    POOLED,
+    About,
+    Average,
+    FromMeans,
+    Grouping,
+    Metric,
+    PaperColumn,
+    PaperTable,
+    coverage_metric,
+    rate_metric,
+)
 from vitruv.metrics import f1_score
 
 JOINT_UNITS = {"revolute": "deg", "prismatic": "cm"}
@@ -90,15 +102,35 @@ RELEASED = [
 
 _IOU: dict[str, Any] = {"unit": "0..1", "kind": "score", "range": (0, 1), "absent": "every mask is empty"}
 CONSISTENCY = [
-    _of_inputs("mask_iou", "rendered against input mask.", "masks", direction="higher", on_failure=0, headline=True, **_IOU),
+    _of_inputs(
+        "mask_iou", "rendered against input mask.", "masks", direction="higher", on_failure=0, headline=True, **_IOU
+    ),
     _of_inputs("mask_iou_reference", "the same for the true object.", "masks", direction=None, **_IOU),
-    _of_inputs("contact_gap", "from the hand to the moving part.", "hand", headline=True, frame_coverage="active_label_coverage"),
+    _of_inputs(
+        "contact_gap",
+        "from the hand to the moving part.",
+        "hand",
+        headline=True,
+        frame_coverage="active_label_coverage",
+    ),
     _of_inputs("contact_gap_median", "each video's median gap.", "hand"),
     _of_inputs("contact_gap_p95", "each video's 95th percentile of the gap.", "hand"),
     _of_inputs("contact_vertex_gap", "from the hand to the part's contact vertex.", "contact_vertex"),
     _of_inputs("wrong_part_gap", "from the hand to the nearest other part.", "hand", direction=None),
-    _of_inputs("contact_gap_reference", "the gap of the true object and the input human.", "hand", direction=None, headline=True),
-    coverage_metric("active_label_coverage", "Share of the active frames that have a gap.", reducer=POOLED, tier="diagnostic", where={"active_frames": "given"}),
+    _of_inputs(
+        "contact_gap_reference",
+        "the gap of the true object and the input human.",
+        "hand",
+        direction=None,
+        headline=True,
+    ),
+    coverage_metric(
+        "active_label_coverage",
+        "Share of the active frames that have a gap.",
+        reducer=POOLED,
+        tier="diagnostic",
+        where={"active_frames": "given"},
+    ),
 ]
 ABSENT = {
     "masks": "no video has `frames` and `gt_mask`",

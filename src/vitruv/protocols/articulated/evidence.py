@@ -14,7 +14,6 @@ from vitruv.arrays import Bools, Floats, Ints, all_finite, as_floats, lengths
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, counted
 from vitruv.formats.files import entries, named
-from vitruv.formats.images import image_size
 from vitruv.formats.mesh_files import read_obj_vertices
 from vitruv.formats.numpy_files import read_npy, read_numbers
 from vitruv.protocols.articulated.cad import Model, Placed
@@ -81,13 +80,16 @@ class Evidence:
 
 
 def read_evidence(folder: Path, video: Video, model: Model) -> Evidence:
+    from vitruv.formats.images import read_image  # PIL would slow the start of every other run
+
     moves = np.abs(np.diff(video.state)) > LEAST_STEP[video.joint_type]
     active = np.flatnonzero(np.append(moves, False) | np.append(False, moves))
     if video.cad in WITHOUT_CONTACT:
         active = active[:0]
     if not (pictures := _files(folder, "frames", ".jpg")):
         return Evidence(active, None, None, {}, "")
-    size, focal, frames = image_size(pictures[0]), read_focal_length(folder), len(video.state)
+    height, width, _ = read_image(pictures[0], upright=False).shape
+    size, focal, frames = (width, height), read_focal_length(folder), len(video.state)
     true, masks, touch, references = Placed(model, video.pose(), video.dimensions, video.state), None, None, {}
     read: list[object] = [size, focal]
 

@@ -28,7 +28,9 @@ class HoiOptions(Options):
         "cubeopt", description="The predictions' layout and state convention: cubeopt (default), d3d, ditto or 3dadn."
     )
     step: int = Field(2, ge=1, le=1_000_000, description="Every step-th frame is scored. Default: 2.")
-    videos: Annotated[Path | None, UNSIGNED] = Field(None, description="The authors' list, a GROUP/VIDEO a line: score only these.")
+    videos: Annotated[Path | None, UNSIGNED] = Field(
+        None, description="The authors' list, a GROUP/VIDEO a line: score only these."
+    )
 
 
 class Hoi3d(Protocol[HoiOptions, Truth]):

@@ -113,7 +113,9 @@ or PRED/<video>.npz    object_vertices (T, N, 3), object_faces (F, 3), part_vert
             vertices = archive.array(f"{side}_vertices")
             require_no_surplus(archive.path, len(vertices), frames * stride)
             for frame, points in enumerate(vertices[::stride]):
-                meshes[side, frame] = partial(_mesh, archive.path, f"frame {frame * stride} of the {side}", points, faces)
+                meshes[side, frame] = partial(
+                    _mesh, archive.path, f"frame {frame * stride} of the {side}", points, faces
+                )
         joint = {key: as_floats(archive.array(key)).tolist() for key in JOINT_KEYS if key in archive}
         record = Record(warnings=near_miss_warnings("its file", "key", archive, KEYS))
         return Reading(Prediction(meshes, joint), record)

@@ -37,7 +37,14 @@ def _error(
     name: str, unit: str, meaning: str, highest: float = float("inf"), frames: str | None = "frame_coverage"
 ) -> Metric:
     return Metric(
-        name, unit, meaning, range=(0, highest), tier="main", frame_coverage=frames, absent="no frame has one", label=LABELS[name]
+        name,
+        unit,
+        meaning,
+        range=(0, highest),
+        tier="main",
+        frame_coverage=frames,
+        absent="no frame has one",
+        label=LABELS[name],
     )
 
 
@@ -57,16 +64,28 @@ PLAIN = [
     _error("state_error", "deg", "Absolute error of the joint angle, with no wrap.", frames="state_coverage"),
     *(
         rate_metric(
-            name, f"Share of frames with {_passing(errors)}.{PAPERS_NAMES.get(name, '')}", headline=name in PAPERS_NAMES, label=LABELS[name]
+            name,
+            f"Share of frames with {_passing(errors)}.{PAPERS_NAMES.get(name, '')}",
+            headline=name in PAPERS_NAMES,
+            label=LABELS[name],
         )
         for name, errors in TESTS.items()
     ),
 ]
-RELEASED = [replace(metric, name=f"{metric.name}_released", tier="diagnostic", headline=False, label=f"{metric.label}, released") for metric in PLAIN]
+RELEASED = [
+    replace(
+        metric, name=f"{metric.name}_released", tier="diagnostic", headline=False, label=f"{metric.label}, released"
+    )
+    for metric in PLAIN
+]
 COVERAGES = [
     coverage_metric("coverage", "Share of videos with all nine errors.", headline=True, label="Coverage"),
-    coverage_metric("frame_coverage", "Share of frames with both meshes scored.", reducer=POOLED, label="Frame coverage"),
-    coverage_metric("state_coverage", "Share of frames with a state error.", reducer=POOLED, headline=True, label="State coverage"),
+    coverage_metric(
+        "frame_coverage", "Share of frames with both meshes scored.", reducer=POOLED, label="Frame coverage"
+    ),
+    coverage_metric(
+        "state_coverage", "Share of frames with a state error.", reducer=POOLED, headline=True, label="State coverage"
+    ),
 ]
 CATALOGUE = [
     *PLAIN,
