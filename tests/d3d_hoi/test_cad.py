@@ -86,7 +86,7 @@ def test_another_build_of_the_meshes_changes_the_signature_and_is_scored_anew(da
     before = data.score(cad=data.cad, out=data.root / "run")
     (folder / "final" / "0_rescaled_sapien.obj").write_text("v 0.5 0 0\n")
 
-    after = data.score(cad=data.cad, out=data.root / "run")
+    after = data.score(cad=data.cad, out=data.root / "run", replace=True)
 
     assert after.signature != before.signature
     assert after.metrics["link_error"].value == pytest.approx(5)

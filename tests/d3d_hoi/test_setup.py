@@ -91,7 +91,7 @@ def test_videos_under_a_misspelt_group_do_not_vanish_unnoticed(data, video):
     (data.gt / "notes" / "old").mkdir(parents=True)
 
     assert data.score().warnings == [
-        f"{data.gt / 'ovens'} is not a group, so its videos are not scheduled. Did you mean `oven`?"
+        ".../gt/ovens is not a group, so its videos are not scheduled. Did you mean `oven`?"
     ]
 
 
@@ -115,7 +115,7 @@ def test_an_unscheduled_video_is_ignored_with_a_warning(data, video):
     run = data.score()
 
     assert run.counts["scheduled"] == 1
-    assert run.warnings == [f"{data.pred}: the predictions for 1 unscheduled video are ignored: b003-9."]
+    assert run.warnings == [".../pred: the predictions for 1 unscheduled video are ignored: b003-9."]
 
 
 def test_finding_no_prediction_shows_the_layout(data, refusal):

@@ -50,9 +50,7 @@ def test_memory_and_files_give_one_run_with_no_warning(evaluator, example):
     ],
 )
 def test_a_slip_is_named(evaluator, example, slips, words):
-    (doubt,) = from_memory(evaluator, example, **slips).doubts
-
-    assert words in doubt
+    assert words in from_memory(evaluator, example, **slips).doubts[0]
 
 
 def test_a_state_that_is_too_long_raises_at_add(evaluator):

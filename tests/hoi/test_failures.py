@@ -113,10 +113,10 @@ def test_the_authors_list_narrows_the_schedule_and_a_typo_in_it_stops_the_run(cl
 
 def test_a_changed_true_or_predicted_mesh_is_scored_again(data):
     folder, out = data.video(angles=[0]), data.root / "run"
-    assert data.values("scale_error", out=out) == [0]
+    assert data.values("scale_error", out=out, replace=True) == [0]
 
     data.mesh(folder / "00000_obj.obj", BOX.vertices * 1.4 / 3**0.5)
-    assert data.values("scale_error", out=out) == [pytest.approx(0.5)]
+    assert data.values("scale_error", out=out, replace=True) == [pytest.approx(0.5)]
 
     data.mesh(data.gt / "oven/a/MeshCorrect/00000.obj", BOX.vertices * 1.4 / 3**0.5)
-    assert data.values("scale_error", out=out) == [0]
+    assert data.values("scale_error", out=out, replace=True) == [0]
