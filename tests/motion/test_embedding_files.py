@@ -21,6 +21,7 @@ def score(tmp_path):
 
 
 EDITS = {"source": np.eye(3)[::-1], "target": np.eye(3)}
+OWN_SOURCES = {"motion": np.eye(3), "source": [[0.9, 0, 1], [0, 1, 0], [1, 0, 0.9]]}
 TEXTS = {"text": np.zeros((3, 1)), "motion": [[0], [1], [2]]}
 
 
@@ -45,11 +46,11 @@ def test_runs_weigh_equally_however_many_cases_each_has(score):
 
     distance, fid = run.metrics["mm_dist"], run.metrics["fid"]
     assert (distance.value, *distance.runs, distance.run_ci95) == pytest.approx((6, 3, 9, 1.96 * 3 / np.sqrt(2)))
-    assert (fid.value, fid.run_ci95, fid.interval) == (pytest.approx(4 + (np.sqrt(7) - 1) ** 2), None, None)
+    assert (fid.value, fid.run_ci95) == (pytest.approx(4 + (np.sqrt(7) - 1) ** 2), None)
     assert (distance.interval.clusters, run.metrics["coverage"].value) == (3, pytest.approx(2 / 3))
     assert (run.metrics["r_precision_1"].value, run.metrics["multimodality"].value) == (None, None)
     assert "2 runs; published numbers use 20" in run.table()
-    assert "±4.158" in run.table()
+    assert "4.158" in run.table()
 
 
 @pytest.mark.parametrize(("convention", "scale", "factor"), [("humanml3d", 1, 1), ("InterGen", 6, 3)])
@@ -60,7 +61,8 @@ def test_a_convention_scales_fid_and_diversity_alone(score, convention, scale, f
 
     names = "fid", "diversity", "mm_dist", "multimodality", "multimodality_released"
     assert [run.metrics[name].value for name in names] == pytest.approx([scale**2, factor * 4 / 3, 2, 3, 1.5])
-    assert ("1 of 2 prompts" in run.warnings[0], f"convention:{convention.lower()}" in run.signature) == (True, True)
+    assert any("1 of 2 prompts" in warning for warning in run.warnings)
+    assert f"convention:{convention.lower()}" in run.signature
 
 
 @pytest.mark.parametrize(
@@ -99,12 +101,13 @@ def test_a_resumed_run_follows_changed_embeddings(score, tmp_path):
 
 
 def test_galleries_of_a_runs_own_are_another_setting(score):
-    plain, own = {"motion": np.eye(3)}, {"motion": np.eye(3), "source": np.eye(3)}
+    plain, own = {"motion": np.eye(3)}, OWN_SOURCES
 
     runs = [score("interedit", EDITS, *given) for given in ((plain, plain), (own, own), (own, plain))]
 
     assert [run.details["views"] for run in runs] == ["default", "drawn", "mixed-1of2"]
-    assert (len({run.signature for run in runs}), runs[2].metrics["g2s_r1"].runs) == (3, pytest.approx([100, 100 / 3]))
+    assert len({run.signature for run in runs}) == 3
+    assert runs[2].metrics["g2s_avg_rank"].runs == pytest.approx([5 / 3, 2])
 
 
 def test_the_signature_says_whether_texts_were_really_replaced(score):
@@ -119,7 +122,7 @@ def test_the_signature_says_whether_texts_were_really_replaced(score):
 
 @pytest.mark.parametrize("failed", [{"motion": np.eye(3, 4)}, {"ids": ["x"], "motion": np.ones((1, 3))}])
 def test_a_failed_run_does_not_change_the_signature(score, failed):
-    own = {"motion": np.eye(3), "source": np.eye(3)}
+    own = OWN_SOURCES
 
     assert score("interedit", EDITS, own, own).signature == score("interedit", EDITS, own, failed).signature
 

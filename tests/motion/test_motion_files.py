@@ -84,7 +84,7 @@ def test_a_raw_prediction_takes_its_views_swaps_and_a_changed_view_is_scored_aga
     views = {"0": {"start": 20}, "1": {"swap_before": True}, "2": {"swap_after": True}, "unscheduled": {}}
     (tmp_path / "pred/views.json").write_text(json.dumps(views))
 
-    run = score({"0": targets["0"][20:]}, out=tmp_path / "run")
+    run = score({"0": targets["0"][20:]}, out=tmp_path / "run", replace=True)
 
     assert (value(run, "fid"), run.reused) == (pytest.approx(0, abs=1e-9), 4)
 

@@ -9,7 +9,7 @@ from vitruv.harness.storing.folder import load_previews
 from vitruv.protocols.motion.pair_features import View, pair_features
 
 
-def test_embeddings_show_g2t_against_g2s_and_the_ranks_by_run(tmp_path):
+def test_embeddings_show_g2t_against_g2s_and_the_ranks_of_a_cases_worst_run(tmp_path):
     ids = ["a", "b", "c"]
     np.savez(tmp_path / "gt.npz", ids=ids, source=np.eye(3)[::-1], target=np.eye(3))
     (tmp_path / "pred").mkdir()
@@ -20,7 +20,10 @@ def test_embeddings_show_g2t_against_g2s_and_the_ranks_by_run(tmp_path):
 
     (cases,) = shown[""][0].series
     assert (list(cases.labels), cases.x, cases.y) == (["a", "b"], [3, 2], [1.5, 2])
-    assert [[series.y for series in shown[name][0].series] for name in "ab"] == [[[1, 2], [3, 3]], [[2, None]] * 2]
+    assert [(shown[name][0].title, shown[name][0].series[0].y) for name in "ab"] == [
+        ("Its ranks in run 1", [2, 3]),
+        ("Its ranks in run 0", [2, 2]),
+    ]
 
 
 @pytest.mark.parametrize("rows", [100, 50])

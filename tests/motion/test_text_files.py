@@ -1,27 +1,22 @@
 import json
 import shutil
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from documents import blocks
 from motion.recipe import motion_weights, text_weights
-from motion.text_data import solo_motion, write_project, write_solo_dataset
+from motion.text_data import TOKENS, solo_motion, write_project
 from numpy.testing import assert_allclose
 
 import vitruv
 from vitruv.digest import short_digest
 from vitruv.harness.storing.folder import load_previews
-from vitruv.protocols.motion import guo_files
+from vitruv.protocols.motion import encoder_files
 from vitruv.protocols.motion.pair_features import View, pair_features
 from vitruv.protocols.motion.solo_features import solo_joints
 
 pytest.importorskip("torch", reason="it needs the models extra")
-
-# Each token with the word and the class that the encoder should get. A list beats a tag, and the first list wins.
-TOKENS = {"cat/NOUN": ("cat", 1), "naps/VERB": ("naps", 0), "north/NOUN": ("north", 9), "paw/VERB": ("paw", 10)}
-TOKENS |= {"cat/ODD": ("cat", 14), "unlisted/NOUN": ("unk", 14)} | {f"w{i}/NOUN": (f"w{i}", 1) for i in range(40)}
 
 
 @pytest.fixture
@@ -30,44 +25,6 @@ def runtime():
 
     with ExitStack() as cleanup:
         yield Runtime.start("cpu", cleanup)
-
-
-@pytest.fixture
-def solo(request, cli, tmp_path):
-    """32 whole motions and three parts, prepared for two runs. `clips` are the cases that should be scheduled."""
-    width, generator = getattr(request, "param", 263), np.random.default_rng(0)
-    shortest = {263: 40, 251: 24}[width]
-    lengths = {f"{twin}{index:06d}": shortest + 3 * index for index in range(15) for twin in ("", "M")}
-    lengths |= {"000100": 199, "000101": 90, "000102": 200, "000103": shortest - 1, "000104": 100}
-    motions = {name: solo_motion(generator, frames, width) for name, frames in lengths.items()}
-
-    def line(name, times="0.0#0.0"):
-        words = generator.choice(list(TOKENS), generator.integers(2, 26))
-        return f"{name} takes {generator.integers(1e9)} steps.#{' '.join([*[*TOKENS][:6], *words])}#{times}"
-
-    texts = {name: [line(name), line(name, "nan#nan"), line(name)] for name in motions}
-    texts["000101"] += [line("a", "0.5#3.01"), line("b", "1.0#1.5"), line("c", "nan#99.0")]
-    texts["000102"] += [line("d", "0.5#3.0")]
-    texts["000104"] = [line("e", "2.0#5.0")]
-    clips = {name: motion for name, motion in motions.items() if name not in ("000102", "000103", "000104")}
-    clips |= {"000101@4": motions["000101"][10:60], "000101@6": motions["000101"], "000104@1": motions["000104"][40:]}
-    gt, pred = tmp_path / "gt", tmp_path / "pred"
-    write_solo_dataset(gt, motions, texts)
-    encoder, mean, std, vectors = write_project(tmp_path / "project", gt, motions)
-    assert (
-        cli("prepare", "text2motion", "--gt", gt, "--out", pred, "--runs", 2, "--prompts", 3, "--repeats", 4).code == 0
-    )
-    prompts = {run: json.loads((run / "prompts.json").read_text()) for run in sorted(pred.iterdir())}
-
-    def fill(change=lambda real: real):
-        for run, drawn in prompts.items():
-            for name, prompt in drawn.items():
-                np.save(run / name, change(clips[name][prompt["start"] :][: prompt["length"]]))
-
-    def score(**options):
-        return vitruv.score("text2motion", **{"gt": gt, "pred": pred, "encoder": encoder, "device": "cpu"} | options)
-
-    return SimpleNamespace(**locals())
 
 
 def plain_run(folder, runs, **options):
@@ -102,7 +59,7 @@ def test_humanml3d_and_kit_folders_score_as_their_embeddings_do(solo, runtime, t
     for run, drawn in solo.prompts.items():
         assert drawn.keys() == solo.clips.keys()
         real = {name: solo.clips[name][own["start"] :][: own["length"]] for name, own in drawn.items()}
-        made = {name: generator.normal(motion, 0.05) for name, motion in real.items()}
+        made = {name: generator.normal(motion, 0.3) for name, motion in real.items()}
         made["000003"][0, 0] = np.nan
         repeats = {name: generator.normal([real[name]] * 4, 0.05) for name, own in drawn.items() if "repeats" in own}
         for name, motion in [*made.items(), *((f"repeats/{name}", stack) for name, stack in repeats.items())]:
@@ -116,7 +73,7 @@ def test_humanml3d_and_kit_folders_score_as_their_embeddings_do(solo, runtime, t
     assert_equal_numbers(native, plain_run(tmp_path, runs))
     name, (shown, ranks) = next(iter(load_previews(native).items()))
     assert shown.title in [drawn[name]["caption"] for drawn in solo.prompts.values()]
-    assert (shown.tracks[0].shape[1], shown.unit, len(ranks.series)) == {263: (22, "m", 2), 251: (21, "mm", 2)}[
+    assert (shown.tracks[0].shape[1], shown.unit, len(ranks.series[0].y)) == {263: (22, "m", 2), 251: (21, "mm", 2)}[
         solo.width
     ]
     assert_equal_numbers(resumed := solo.score(out=tmp_path / "run"), native)
@@ -200,7 +157,7 @@ def test_the_datasets_statistics_are_never_taken_silently(solo, monkeypatch):
     solo.fill()
     meta = solo.encoder.parents[2] / "Comp_v6_KLD01/meta"
     assert any("not those of the released HumanML3D evaluator" in warning for warning in solo.score().warnings)
-    monkeypatch.setitem(guo_files.RELEASED, 263, (short_digest(solo.mean), short_digest(solo.std)))
+    monkeypatch.setitem(encoder_files.RELEASED, 263, (short_digest(solo.mean), short_digest(solo.std)))
     assert not any("released" in warning for warning in solo.score().warnings)
 
     with pytest.raises(vitruv.SetupError, match=r"Std\.npy: it is the dataset's .* divided by 1 here, and by 25"):
@@ -298,7 +255,7 @@ def test_the_signature_tells_drawn_prompts_from_others(solo):
     from vitruv.harness.contract.workers import Workers
     from vitruv.protocols.motion.text_prompts import prompt_setting, read_clips
 
-    found, generator = read_clips(solo.gt, None, Workers(), Findings()), np.random.default_rng(5)
+    found, generator = read_clips(solo.gt, "test", None, Workers(), Findings()), np.random.default_rng(5)
     clips = {f"{name}.{copy}": clip for name, clip in found.items() for copy in range(20)}
     drawn = {name: clip.draw(generator) for name, clip in clips.items()}
     first = {name: prompt._replace(caption=clips[name].captions[0]) for name, prompt in drawn.items()}
@@ -339,9 +296,9 @@ def test_a_wrong_evaluator_is_named(solo, encoder, tmp_path):
     kit = write_project(tmp_path / "kit", tmp_path, {"0": solo_motion(solo.generator, 50, 251)})[0]
 
     for options, message in (
-        ({"encoder": encoder}, "not the HumanML3D evaluator"),
-        ({"encoder": kit}, "reads 251 features a frame, and HumanML3D has 263"),
-        ({"encoder": None}, "finest.tar"),
+        ({"encoder": encoder}, "it is InterCLIP, .* It is for `interedit`"),
+        ({"encoder": kit}, "reads 251 features a frame, and HumanML3D has 263. It is for `text2motion` on KIT-ML"),
+        ({"encoder": tmp_path / "kit"}, "(?s)a folder, and has no last_weights.*finest.tar"),
         ({"word_lists": tmp_path / "other.py"}, "not a word_vectorizer.py"),
         ({"glove": tmp_path / "kit"}, "our_vab_data.npy"),
         ({"convention": "intergen"}, "Leave out --convention"),

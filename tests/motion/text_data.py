@@ -60,3 +60,8 @@ def write_project(root, gt, motions, state=None, words=6):
     (root / "glove/our_vab_idx.pkl").write_bytes(pickle.dumps({word: row for row, word in enumerate(WORDS[::-1])}))
     (root / "utils/word_vectorizer.py").write_text(WORD_LISTS)
     return model / "finest.tar", mean, std, dict(zip(WORDS, vectors, strict=True))
+
+
+# Each token with the word and the class that the encoder should get. A list beats a tag, and the first list wins.
+TOKENS = {"cat/NOUN": ("cat", 1), "naps/VERB": ("naps", 0), "north/NOUN": ("north", 9), "paw/VERB": ("paw", 10)}
+TOKENS |= {"cat/ODD": ("cat", 14), "unlisted/NOUN": ("unk", 14)} | {f"w{i}/NOUN": (f"w{i}", 1) for i in range(40)}

@@ -51,7 +51,11 @@ def ranks_chart(ranks: Mapping[str, str], seed: str, record: Record) -> list[Cha
     if not record.values.keys() & ranks.keys():
         return []
     bars = Series.of("Rank", list(ranks.values()), [record.values.get(name, math.nan) for name in ranks], "prediction")
-    return [Chart(f"Its ranks in run {seed.removeprefix('run_')}", "bars", "", "Rank (1 is best)", [bars])]
+    return [
+        Chart(
+            f"Its ranks in run {seed.removeprefix('run_').removesuffix('.npz')}", "bars", "", "Rank (1 is best)", [bars]
+        )
+    ]
 
 
 def editing_chart(results: Sequence[Result[Any]]) -> list[Chart]:

@@ -74,7 +74,7 @@ class SeedEmbeddings:
 
     def of_valid(self, values: Floats, otherwise: float = math.nan) -> Floats:
         """A value for every case, from one for each valid prediction."""
-        spread = np.full(len(self.ids), otherwise)
+        spread = np.full(len(self.ids), otherwise, np.float64)
         spread[self.valid] = values
         return spread
 
