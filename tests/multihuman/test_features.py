@@ -199,6 +199,17 @@ def test_a_resumed_run_follows_changed_features_and_references(score, tmp_path):
     assert json.loads((run.path / "matches.jsonl").read_text().splitlines()[2])["matches"] == [1, 0]
 
 
+def test_a_misspelt_key_or_file_is_named(score, tmp_path):
+    (tmp_path / "pred").mkdir()
+    (tmp_path / "pred/reference.jsonl").write_text("{}")
+    samples = [{key.removesuffix("s") if "vlm" in key else key: v for key, v in s.items()} for s in SAMPLES]
+
+    run = score([{"idx": 0, "faces": [], "answer": "9"}], samples, references=None)
+
+    for meant in ("`answers`", "`references.jsonl`", "`vlm_questions`"):
+        assert any(f"meant as {meant}" in warning for warning in run.warnings)
+
+
 def test_stray_lines_are_skipped_with_a_warning(score):
     run = score(["", "done!", "[" * 5000, {"idx": -1}, {"idx": True}, *RECORDS[::-1]])
 

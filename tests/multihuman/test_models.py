@@ -73,6 +73,18 @@ def test_aligned_crops_and_embeddings_are_insightfaces(shared, name):
         assert metrics.cosine_similarity(embeddings, v[key]).diagonal().min() > 0.999
 
 
+def test_the_public_call_gives_the_official_and_the_aligned_embeddings(shared):
+    files = {"detector": "mobilenet0.25_Final.pth", "embedder": "mobilefacenet_fp16.onnx"}
+    models = vitruv.FaceModels(**{role: shared / "models" / name for role, name in files.items()}, device="cpu")
+
+    faces = models.embed(path := shared / "photos/grace_hopper.jpg")
+
+    assert_allclose(faces.unaligned, np.load(shared / "faces.npz")["grace_hopper_embeddings"], atol=1e-3, rtol=0)
+    expected = np.load(shared / "../identity/alignment.npz")["grace_hopper_embeddings"]
+    assert metrics.cosine_similarity(faces.aligned, expected)[0, 0] > 0.999
+    assert_array_equal(models.embed(torch.from_numpy(read_image(path)).permute(2, 0, 1)).aligned, faces.aligned)
+
+
 def test_an_embedders_input_range_is_guessed_as_insightface_does(shared):
     expected = json.loads((folder := shared / "../identity/models").joinpath("inputs.json").read_text())
 

@@ -95,7 +95,7 @@ def as_photo(given: ArrayLike) -> Photo:
     if array.dtype != np.uint8:
         low, high = array.min(), array.max()
         if not np.isfinite([low, high]).all():
-            raise NotFiniteError
+            raise NotFiniteError("it is not finite")
         if array.dtype.kind != "f" or not -OVERSHOOT <= low <= high <= 1 + OVERSHOOT:
             raise ValueError(
                 f"it holds {array.dtype} from {low:g} to {high:g}, and should be uint8, or floating in 0..1. "

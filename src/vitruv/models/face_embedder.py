@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 
 from vitruv.arrays import Array, all_finite
-from vitruv.errors import BadFileError
+from vitruv.errors import BadFileError, SetupError, listing
 from vitruv.formats.files import decoding
 from vitruv.formats.images import Pixels
 from vitruv.models.face_crops import SIDE
@@ -32,6 +32,8 @@ onnxruntime.disable_telemetry_events()
 class FaceEmbedder:
     def __init__(self, path: Path, runtime: Runtime | None = None, scaling: str = "auto") -> None:
         """`scaling` is how aligned crops are fed: `auto`, or one of `SCALINGS`, perhaps followed by `-bgr`."""
+        if scaling != "auto" and scaling.removesuffix("-bgr") not in SCALINGS:
+            raise SetupError(f"An embedder's input is auto, or one of {listing(SCALINGS)}, perhaps with -bgr.")
         self._path = path
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1

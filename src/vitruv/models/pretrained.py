@@ -15,6 +15,7 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 REVISIONS = {
     "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
     "IDEA-Research/grounding-dino-base": "12bdfa3120f3e7ec7b434d90674b3396eccf88eb",
+    "openai/clip-vit-base-patch16": "57c216476eefef5ab752ec549e440a49ae4ae5f3",
     "playgroundai/playground-v2.5-1024px-aesthetic": "1e032f13f2fe6db2dc49947dbdbd196e753de573",
     "Shitao/OmniGen-v1-diffusers": "016e2f61d12a98303f6bbdf122687694d7984268",
 }

@@ -34,6 +34,8 @@ class Example:
     """What it writes for each path option but `pred`."""
     cases: int = 24
     """The default number, which gives every main metric a value."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Any other option that scoring it needs."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from vitruv.errors import SetupError
 from vitruv.formats.destinations import require_empty, writing
@@ -38,9 +39,10 @@ def write_example(kind: type[AnyProtocol], folder: Path, cases: int, methods: Ma
     label_as_synthetic(folder)
 
 
-def example_options(kind: type[AnyProtocol], folder: Path, method: str) -> dict[str, Path]:
+def example_options(kind: type[AnyProtocol], folder: Path, method: str) -> dict[str, Any]:
     """What scores one method of an example."""
-    return {name: folder / path for name, path in {"gt": "", "pred": method, **example_of(kind).paths}.items()}
+    example = example_of(kind)
+    return {name: folder / path for name, path in {"gt": "", "pred": method, **example.paths}.items()} | {**example.options}
 
 
 def label_as_synthetic(folder: Path) -> None:
