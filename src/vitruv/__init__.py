@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from vitruv.api import Comparison, Run, check, compare, load, prepare, save, score
     from vitruv.evaluator import Evaluator
     from vitruv.generating import generate, run_testbench
+    from vitruv.models.face_models import FaceModels
 
 # onnxruntime, the hub's client (with diffusers and transformers) and datasets report their use to their makers unless
 # these are set when they load.
@@ -26,6 +27,7 @@ os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 __all__ = [
     "Comparison",
     "Evaluator",
+    "FaceModels",
     "IncompleteError",
     "MotionEncoder",
     "Run",
@@ -52,6 +54,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"vitruv.{name}")
     if name == "Evaluator":
         return import_module("vitruv.evaluator").Evaluator
+    if name == "FaceModels":
+        return import_module("vitruv.models.face_models").FaceModels
     if name == "MotionEncoder":
         return import_module("vitruv.protocols.motion.motion_encoder").MotionEncoder
     if name in ("generate", "run_testbench"):

@@ -104,13 +104,20 @@ def test_prepare_gives_task_2_its_boxes_and_keypoints_and_an_odd_pose_costs_one_
     (bench / "poses.json").write_text(json.dumps({"p": two_noses, "odd": {"bodies": None}}))
     (bench / "odd.png").touch()
     pair, boxes = {"people": ["a.jpg", "b.jpg"], "prompt": "Two."}, [[0, 0, 0.5, 1], [0.5, 0, 1, 1]]
-    samples = [pair | own for own in ({"boxes": boxes}, {"pose_image": "p.png", "order": [1, 0]}, {"pose_image": "odd.png"})]
+    samples = [
+        pair | own for own in ({"boxes": boxes}, {"pose_image": "p.png", "order": [1, 0]}, {"pose_image": "odd.png"})
+    ]
     (bench / "multihuman_metadata.json").write_text(json.dumps(samples))
 
     vitruv.prepare("multihuman", gt=bench, out=bench / "inputs", poses=bench / "poses.json")
 
     boxed, posed, odd = map(json.loads, (bench / "inputs/samples.jsonl").read_text().splitlines())
-    assert (boxed["boxes"], "pose_image" in boxed, "boxes" in odd, "2 (in the pose" in caplog.text) == (boxes, False, False, True)
+    assert (boxed["boxes"], "pose_image" in boxed, "boxes" in odd, "2 (in the pose" in caplog.text) == (
+        boxes,
+        False,
+        False,
+        True,
+    )
     assert [(box[0] + box[2]) / 2 for box in posed["boxes"]] == pytest.approx([0.8, 0.2])
     assert posed["keypoints"]["bodies"]["candidate"][0] == [0.8, 0.5]
 

@@ -17,7 +17,7 @@ def stage(shared, tmp_path_factory):
     """It scores a picture of some of three real faces, as a sample that asks for the first two."""
     root, faces = tmp_path_factory.mktemp("stage"), []
     for name in ("astronaut", "grace_hopper", "solvay_1927"):
-        x1, y1, x2, y2 = np.load(shared / "faces.npz")[f"{name}_boxes"][0]
+        x1, y1, x2, y2 = np.load(shared / "faces.npz")[f"{name}_boxes"][0].tolist()
         x, y, reach = (x1 + x2) / 2, (y1 + y2) / 2, 0.85 * (y2 - y1)
         with Image.open(shared / f"photos/{name}.jpg") as photo:
             faces.append(photo.convert("RGB").crop((x - reach, y - reach, x + reach, y + reach)).resize((SIDE, SIDE)))

@@ -122,7 +122,9 @@ def test_clips_cosines_are_transformers_own_and_a_run_scores_again_from_its_feat
     for sample in samples:
         if (image := pictured["pred"] / sample["ori_img_path"][:4] / "out.jpg").exists():
             images = [Image.open(image), Image.open(pictured["gt"] / "p2/untar" / sample["ori_img_path"])]
-            inputs = processor(text=sample["prompt"], images=images, truncation=True, max_length=77, return_tensors="pt")
+            inputs = processor(
+                text=sample["prompt"], images=images, truncation=True, max_length=77, return_tensors="pt"
+            )
             found = model.requires_grad_(False)(**inputs)
             sums += [float(found.image_embeds[0] @ other) for other in (found.image_embeds[1], found.text_embeds[0])]
 

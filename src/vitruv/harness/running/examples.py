@@ -42,7 +42,9 @@ def write_example(kind: type[AnyProtocol], folder: Path, cases: int, methods: Ma
 def example_options(kind: type[AnyProtocol], folder: Path, method: str) -> dict[str, Any]:
     """What scores one method of an example."""
     example = example_of(kind)
-    return {name: folder / path for name, path in {"gt": "", "pred": method, **example.paths}.items()} | {**example.options}
+    return {name: folder / path for name, path in {"gt": "", "pred": method, **example.paths}.items()} | {
+        **example.options
+    }
 
 
 def label_as_synthetic(folder: Path) -> None:

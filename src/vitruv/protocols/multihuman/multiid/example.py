@@ -37,7 +37,9 @@ def write_multiid_example(folder: Path, cases: int, methods: Mapping[str, float]
             copied = min(0.4 * size, 1)
             faces = copied * references[index] + (1 - copied) * people[index]
             faces = (faces + generator.normal(0, 0.7 * size, faces.shape))[: 2 - (generator.random() < 0.15 * size)]
-            clip_i, clip_t = generator.normal([0.8 - 0.05 * size, 0.32 - 0.01 * size], 0.02).clip(0, 1).round(4).tolist()
+            clip_i, clip_t = (
+                generator.normal([0.8 - 0.05 * size, 0.32 - 0.01 * size], 0.02).clip(0, 1).round(4).tolist()
+            )
             if not is_spoilt(index, size):
                 line = {"id": name, "faces": {"arcface": faces.round(3).tolist()}, "clip_i": clip_i, "clip_t": clip_t}
                 lines.append(json.dumps(line))

@@ -36,7 +36,7 @@ GT/p1/untar/, p2/untar/, p3/  the photos of each subset"""
     example = Example(write_multiid_example, options={"subset": "p2"})
     exports = Exports(EXPORTED, exported_files)
     about = About(
-        citation="Xu et al. WithAnyone: Towards Controllable and ID-Consistent Image Generation. arXiv 2510.14975, 2025.",
+        citation="Xu et al. WithAnyone: Towards Controllable and ID-Consistent Image Generation. arXiv 2510.14975.",
         bibtex="""\
 @article{xu2025withanyone,
   title = {{WithAnyone}: Towards Controllable and {ID}-Consistent Image Generation},
@@ -47,7 +47,7 @@ GT/p1/untar/, p2/untar/, p3/  the photos of each subset"""
 }""",
         case_noun="sample",
         cluster_noun="sample",
-        released_note="The released figures compare with published ones only if the authors' own models made the features.",
+        released_note="Published tables compare with released figures from the authors' own models.",
         paper=PAPER,
         grouping=Grouping("people", by="people"),
     )
@@ -59,7 +59,9 @@ GT/p1/untar/, p2/untar/, p3/  the photos of each subset"""
         setting, unavailable = setting_of(self), self.findings.unavailable
         declared = catalogue(setting.embedders)
         if twice := [name for name, uses in Counter(metric.name for metric in declared).items() if uses > 1]:
-            self.findings.problems.append(f"An embedder's name makes a second metric `{twice[0]}`. Rename the embedder.")
+            self.findings.problems.append(
+                f"An embedder's name makes a second metric `{twice[0]}`. Rename the embedder."
+            )
         has_several = any(len(case.truth.references) > 1 for case in cases)
         for metric in declared:
             needs_faces = metric.name.startswith((*FACE_METRICS, "reference_coverage"))
@@ -99,7 +101,7 @@ GT/p1/untar/, p2/untar/, p3/  the photos of each subset"""
                 faceless |= {name: None for name, faces in photos if faces is None or not len(faces)}
         if faceless:
             self.findings.warnings.append(
-                f"No face is found in {listing(faceless, 10)}, so the face metrics leave out the samples of those photos."
+                f"No face is found in {listing(faceless, 10)}, so the face metrics leave out their samples."
             )
 
     def score_seed(self, results: Sequence[Result[Sample]]) -> SeedScores:
