@@ -9,6 +9,7 @@ SUITES = (
     "commands",
     "body",
     "faces",
+    "multiid",
     "hps",
     "motion",
     "kernels",

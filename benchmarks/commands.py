@@ -27,6 +27,7 @@ SIZES = {
     "interaction": (2, 30),
     "interedit": (20, 517),
     "multihuman": (20, 1800),
+    "multiid": (20, 435),
     "physics": (4, 256),
     "preference": (40, 2000),
     "table": (20, 2000),

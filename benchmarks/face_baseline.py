@@ -13,6 +13,8 @@ from torch.nn import functional
 
 from vitruv.models.retinaface import ANCHOR_SIDES, MEANS, STAGES, suppress_overlaps
 
+RESNET_50, RESNET_100 = (3, 4, 14, 3), (3, 13, 30, 3)
+
 
 class Block(nn.Module):
     def __init__(self, before, after, stride):
@@ -25,10 +27,10 @@ class Block(nn.Module):
         return self.path(x) + self.shortcut(x)
 
 
-def arcface():
-    """glintr100's ResNet-100 with random weights. A batch norm after a convolution is folded in, as on export."""
+def arcface(depths=RESNET_100):
+    """InsightFace's ResNet with random weights. A batch norm after a convolution is folded in, as on export."""
     layers, before = [nn.Conv2d(3, 64, 3, 1, 1), nn.PReLU(64)], 64
-    for width, blocks in ((64, 3), (128, 13), (256, 30), (512, 3)):
+    for width, blocks in zip((64, 128, 256, 512), depths, strict=True):
         layers += [Block(before, width, 2), *(Block(width, width, 1) for _ in range(blocks - 1))]
         before = width
     return nn.Sequential(*layers, nn.BatchNorm2d(512), nn.Flatten(), nn.Linear(512 * 49, 512)).eval()

@@ -1,4 +1,7 @@
-"""`multihuman`'s detection and identity, with the real detector and a random ResNet-100. It needs onnx."""
+"""`multihuman`'s detection and identity, with the real detector and a random ResNet-100.
+
+vitruv embeds each face twice, unaligned and aligned. The official loop has no aligned figures, and embeds it once.
+"""
 
 import json
 import os
@@ -22,10 +25,8 @@ PORTRAITS = {"astronaut": (130, 20, 330, 220), "grace_hopper": (110, 70, 410, 37
 def main(scratch, arguments):
     torch.manual_seed(0)
     network, cache = face_baseline.arcface(), scratch / "cache"
-    models = {"detector": arguments.faces / "models/mobilenet0.25_Final.pth", "embedder": scratch / "arcface.onnx"}
-    with warnings.catch_warnings(action="ignore"):
-        axes = {"input_names": ["faces"], "dynamic_axes": {"faces": [0]}, "dynamo": False}
-        torch.onnx.export(network, torch.zeros(1, 3, 112, 112), models["embedder"], **axes)
+    models = {"detector": arguments.faces / "models/mobilenet0.25_Final.pth"}
+    models["embedder"] = export(network, scratch / "arcface.onnx")
     os.environ["VITRUV_CACHE"] = str(cache)
     data = write_bench(scratch / "bench", arguments.faces / "photos", SAMPLES)
 
@@ -54,7 +55,14 @@ def main(scratch, arguments):
         row(str(samples), duration(timed.seconds), f"{timed.megabytes:.0f} MB")
 
 
-def write_bench(folder, photos, samples):
+def export(network, path):
+    with warnings.catch_warnings(action="ignore"):
+        axes = {"input_names": ["faces"], "dynamic_axes": {"faces": [0]}, "dynamo": False}
+        torch.onnx.export(network, torch.zeros(1, 3, 112, 112), path, **axes)
+    return path
+
+
+def write_bench(folder, photos, samples, sizes=(1, 2, 3, 4, 5)):
     """As in the real one: 1 to 5 people, references of 512 x 512 that are each used once, and images of 1024 x 1024."""
     generator = np.random.default_rng(7)
     portraits = [Image.open(photos / f"{name}.jpg").convert("RGB").crop(box) for name, box in PORTRAITS.items()]
@@ -62,7 +70,7 @@ def write_bench(folder, photos, samples):
     (folder / "pred").mkdir()
     metadata = []
     for index in range(samples):
-        people = [f"data/faces/{index}_{person}.jpg" for person in range(index % 5 + 1)]
+        people = [f"data/faces/{index}_{person}.jpg" for person in range(sizes[index % len(sizes)])]
         image = Image.fromarray(generator.integers(256, size=(16, 16, 3), dtype=np.uint8)).resize((1024, 1024))
         for person, path in enumerate(people):
             face = portraits[generator.integers(2)].rotate(generator.uniform(-9, 9))
