@@ -236,7 +236,7 @@ class Table:
         table = self.with_rows(rows, lines)
         if text and not text[-1].endswith("\n") and table.lines[-1:] == lines[-1:] and _looks_cut(table.rows):
             table.warnings.append(
-                f"{table.place(-1)} looks cut short: it ends with {quoted(text[-1][-20:])} and no line end. "
+                f"{table.place(-1)} looks cut short: it is shorter than the others, and has no line end. "
                 "It is read as it stands. Check that the file is complete."
             )
         return table, next_line
