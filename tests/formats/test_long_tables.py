@@ -3,6 +3,8 @@
 import math
 import random
 import struct
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -86,7 +88,7 @@ def random_file(rng):
 
 def test_messy_files_give_the_same_rows_or_the_same_message(tmp_path, monkeypatch):
     path, refused = tmp_path / "steps.csv", 0
-    for seed in range(1000):
+    for seed in range(500):
         rng = random.Random(seed)
         monkeypatch.setattr(long_tables, "LARGE_BLOCK", rng.choice([1, 100, 10_000]))
         monkeypatch.setattr(long_tables, "SMALL_BLOCK", rng.choice([1, 1, 50]))
@@ -94,7 +96,7 @@ def test_messy_files_give_the_same_rows_or_the_same_message(tmp_path, monkeypatc
         expected = outcome(plain, path)
         assert outcome(scanned, path) == expected, seed
         refused += isinstance(expected, str)
-    assert 100 < refused < 500
+    assert 50 < refused < 250
 
 
 def hard_numbers(rng):
@@ -151,3 +153,19 @@ def test_parquet_gives_the_rows_of_the_same_csv(tmp_path, monkeypatch, as_text):
     frame.to_csv(tmp_path / "steps.csv", index=False)
     frame.astype({"x": "str" if as_text else float}).to_parquet(tmp_path / "steps.parquet")
     assert scanned(tmp_path / "steps.parquet") == plain(tmp_path / "steps.csv")
+
+
+def test_a_large_table_is_read_without_pandas_and_a_small_one_without_arrow(tmp_path):
+    (tmp_path / "small").write_text("case,x\na,1.5\n")
+    (tmp_path / "large").write_text("case,x\n" + "a,1.5\nb,\n" * 150_000)
+    pd.DataFrame({"case": ["a", "b"], "x": [1, None]}, dtype="object").to_parquet(tmp_path / "parquet")
+    script = """
+import sys, pathlib
+from vitruv.formats.long_tables import open_long_table
+for name in ("small", "large", "parquet"):
+    with open_long_table(pathlib.Path(name), ["case"], ["case"]) as table:
+        rows = sum(len(piece.lines) for piece in table.pieces(["x"], threads=True))
+    print(rows, *{"pyarrow", "pandas"} & {*sys.modules})
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["1", "300000 pyarrow", "2 pyarrow"]

@@ -17,12 +17,14 @@ from scipy import sparse
 import vitruv
 from vitruv.formats.files import MIB
 from vitruv.formats.images import depth_size, read_depth, read_image
+from vitruv.formats.long_tables import open_long_table
 from vitruv.formats.mesh_files import read_obj, read_ply
 from vitruv.formats.numpy_files import Npz, read_npy
 from vitruv.formats.pickles import read_joblib, read_pickle
 from vitruv.formats.poses import read_poses
 from vitruv.formats.scene_files import read_collada, read_gltf
 from vitruv.formats.stl import read_stl
+from vitruv.formats.tables import read_table
 from vitruv.formats.torch_files import read_torch
 from vitruv.formats.urdf import read_urdf
 from vitruv.geometry.meshes import BOX
@@ -72,6 +74,7 @@ def check_submission(path):
 
 def pickles():
     matrices = [sparse.csc_matrix(np.eye(3)), sparse.csr_matrix(np.eye(2))]
+    matrices += [sparse.coo_array(np.eye(2)).asformat(form) for form in ("coo", "lil", "dok", "dia", "bsr")]
     plain = [pickle.dumps(content, protocol) for content in (CONTENT, matrices) for protocol in (0, 2, 5)]
     return [*plain, CHUMPY % tuple(pickle.dumps(ARRAYS[key], 2)[2:-1] for key in ("pose", "ids"))]
 
@@ -80,7 +83,7 @@ def joblib_files():
     import joblib
 
     tracks = defaultdict(dict, {np.int64(0): CONTENT})
-    return [written(partial(joblib.dump, tracks), compress=level) for level in (0, 3)]
+    return [written(partial(joblib.dump, tracks), compress=level) for level in (0, 3, "bz2", "lz4")]
 
 
 def npy_files():
@@ -150,7 +153,22 @@ def pose_files():
     return [json.dumps({"a": {"bodies": bodies, "hands": [], "faces": None}, "b": [{"bodies": bodies}]}).encode()]
 
 
+def table_files(write):
+    import pandas as pd
+
+    frame = pd.DataFrame({"case": ["a", "é"], "seed": [None, None], "x": [1.5, None], "flag": [True, False]})
+    return [written(getattr(frame, write), index=False)]
+
+
+def read_both_ways(path):
+    with open_long_table(path, ["case"], ["case", "seed"]) as table:
+        table.header.require(["x", "flag"], "")
+        return list(table.pieces(["x", "flag"], ["flag"])), read_table(path, ["case"]).numbers(["x"])
+
+
 READERS = {
+    "xlsx": Reader(read_both_ways, partial(table_files, "to_excel")),
+    "parquet": Reader(read_both_ways, partial(table_files, "to_parquet")),
     "pickle": Reader(partial(read_pickle, limit=MIB), pickles),
     "joblib": Reader(partial(read_joblib, limit=MIB), joblib_files),
     "npy": Reader(partial(read_npy, limit=MIB), lambda: [*npy_files(), written(np.save, ARRAYS)]),

@@ -90,7 +90,8 @@ class LongTable:
         combined = np.zeros(len(lines), np.intp)
         for column in filter(None, keys):
             known = [self._cells.setdefault(value, len(self._cells)) for value in column.dictionary.to_pylist()]
-            combined = (combined << 31) + np.array(known, np.intp)[np.from_dlpack(column.indices)]
+            places: Any = np.from_dlpack(column.indices)
+            combined = (combined << 31) + np.array(known, np.intp)[places]
         starts = np.flatnonzero(np.diff(combined, prepend=-1))
         distinct, first, inverse = np.unique(combined[starts], return_index=True, return_inverse=True)
         codes = np.fromiter(map(self._combinations.get, distinct.tolist(), repeat(-1)), np.intp, len(distinct))

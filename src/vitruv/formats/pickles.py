@@ -33,7 +33,7 @@ class _Lz4:
 
 
 _ZLIB = partial(zlib.decompressobj, 32 + zlib.MAX_WBITS)
-_LZMA = partial(lzma.LZMADecompressor, memlimit=256 * MIB)
+_LZMA = partial(lzma.LZMADecompressor, memlimit=96 * MIB)  # its highest level takes 65, whatever the file holds
 DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x78": _ZLIB,
     b"\x1f\x8b": _ZLIB,

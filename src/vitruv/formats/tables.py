@@ -95,8 +95,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     """Doubts about the file, for the caller to pass on."""
 
-    def __contains__(self, column: str) -> bool:
-        return column_key(column) in self._positions
+    def __contains__(self, column: object) -> bool:
+        return column_key(str(column)) in self._positions
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
