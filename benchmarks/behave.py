@@ -1,7 +1,6 @@
 """A `behave` frame at real sizes, against the loops that its users run."""
 
 import numpy as np
-import trimesh
 from numpy.testing import assert_allclose
 from pykdtree.kdtree import KDTree
 
@@ -54,7 +53,7 @@ def main(scratch, arguments):
 
 
 def chamfers(pred, true, meshes, nearest):
-    """One similarity fit by SVD, trimesh's samples, and both directions' nearest distances, in cm."""
+    """One similarity fit by SVD, samples by area, and both directions' nearest distances, in cm."""
     source, target = np.vstack(pred), np.vstack(true)
     centred = source - source.mean(axis=0)
     u, values, vt = np.linalg.svd(centred.T @ (target - target.mean(axis=0)))
@@ -63,8 +62,15 @@ def chamfers(pred, true, meshes, nearest):
     found = []
     for own, other, mesh in zip(pred, true, meshes, strict=True):
         fitted = (own - source.mean(axis=0)) @ matrix + target.mean(axis=0)
-        a, b = (
-            np.asarray(trimesh.Trimesh(side, mesh.faces, process=False).sample(SAMPLES)) for side in (fitted, other)
-        )
+        a, b = sampled(fitted, mesh.faces), sampled(other, mesh.faces)
         found.append(100 * (nearest(a, b).mean() + nearest(b, a).mean()))
     return found
+
+
+def sampled(vertices, faces):
+    a, b, c = vertices[faces].swapaxes(0, 1)
+    totals = np.cumsum(np.linalg.norm(np.cross(b - a, c - a), axis=1))
+    draws = np.random.default_rng().random((SAMPLES, 3))
+    chosen, weights = np.searchsorted(totals, draws[:, 0] * totals[-1]), draws[:, 1:]
+    weights = np.where(weights.sum(axis=1, keepdims=True) > 1, 1 - weights, weights)
+    return a[chosen] + weights[:, :1] * (b - a)[chosen] + weights[:, 1:] * (c - a)[chosen]

@@ -126,10 +126,10 @@ def test_a_changed_model_or_depth_image_is_scored_afresh(data, tmp_path):
     data.true().estimate(12)
     before = data.values("ar_vsd", out=tmp_path / "run")
     data.mesh = Mesh.of(data.mesh.vertices[:, [1, 0, 2]], data.mesh.faces)  # 2 x 12 of 92 columns
-    turned = data.values("ar_vsd", out=tmp_path / "run")
+    turned = data.values("ar_vsd", out=tmp_path / "run", replace=True)
     data.depth = 500
 
-    assert [*before, *turned, *data.values("ar_vsd", out=tmp_path / "run")] == pytest.approx([40, 50, 0])
+    assert [*before, *turned, *data.values("ar_vsd", out=tmp_path / "run", replace=True)] == pytest.approx([40, 50, 0])
 
 
 def test_a_preview_draws_both_poses_and_survives_any_estimate(data, tmp_path, monkeypatch):

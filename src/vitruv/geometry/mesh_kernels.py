@@ -13,17 +13,31 @@ TINY = 1e-300
 
 
 @kernel
+def running_areas(vertices: Floats, faces: Ints) -> Floats:
+    totals, total = np.empty(len(faces)), 0.0
+    for face in range(len(faces)):
+        a, b, c = unsigned(faces[face, 0]), unsigned(faces[face, 1]), unsigned(faces[face, 2])
+        x, y, z = vertices[a, 0], vertices[a, 1], vertices[a, 2]
+        ux, uy, uz = vertices[b, 0] - x, vertices[b, 1] - y, vertices[b, 2] - z
+        vx, vy, vz = vertices[c, 0] - x, vertices[c, 1] - y, vertices[c, 2] - z
+        total += math.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2
+        totals[face] = total
+    return totals
+
+
+@kernel
 def sample(vertices: Floats, faces: Ints, totals: Floats, draws: Floats) -> Floats:
     """A point for each row of three uniform draws. `totals` are the faces' running areas."""
-    points, parts = np.empty((len(draws), 3)), 1024  # a power of two, so that scaling by it is exact
-    firsts = np.searchsorted(totals, np.arange(parts) / parts * totals[-1], side="right")
+    points, chosen, left = np.empty((len(draws), 3)), np.zeros(len(draws), np.intp), len(faces)
+    # Every branch here would be a coin's toss. So all the binary searches take each step together, with none.
+    while left > 1:
+        half = left // 2
+        for row in range(len(draws)):
+            chosen[row] += half * (totals[unsigned(chosen[row] + half - 1)] <= draws[row, 0] * totals[-1])
+        left -= half
     for row in range(len(draws)):
-        face = min(firsts[int(draws[row, 0] * parts)], len(faces) - 1)
-        while face < len(faces) - 1 and totals[face] <= draws[row, 0] * totals[-1]:
-            face += 1
-        u, v = draws[row, 1], draws[row, 2]
-        if u + v > 1:
-            u, v = 1 - u, 1 - v
+        face, is_outside = unsigned(chosen[row]), draws[row, 1] + draws[row, 2] > 1
+        u, v = abs(is_outside - draws[row, 1]), abs(is_outside - draws[row, 2])
         for axis in range(3):
             a, b, c = vertices[faces[face, 0], axis], vertices[faces[face, 1], axis], vertices[faces[face, 2], axis]
             points[row, axis] = a + u * (b - a) + v * (c - a)

@@ -35,10 +35,9 @@ class Mesh:
 
     @cached_property
     def running_areas(self) -> Floats:
-        # Coordinate by coordinate, this takes a third of the time of `np.cross` and `np.linalg.norm`.
-        a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
-        (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
-        return np.cumsum(np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2)
+        from vitruv.geometry.mesh_kernels import running_areas
+
+        return running_areas(self.vertices, self.faces)
 
     def sample(self, count: int, seed: int | np.random.Generator = 0) -> Floats:
         """(count, 3) points, uniform over the surface.

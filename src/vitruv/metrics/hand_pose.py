@@ -7,7 +7,7 @@ import numpy as np
 from vitruv.arrays import ArrayLike, Floats, as_floats, lengths, point_sets
 from vitruv.geometry.alignment import Similarity, fit_similarity
 from vitruv.geometry.mirroring import fit_allowing_mirror
-from vitruv.geometry.tree import Tree
+from vitruv.geometry.runs import Runs, order_in_runs
 from vitruv.metrics.surfaces import strict_fscore
 
 THRESHOLDS = 100
@@ -37,15 +37,12 @@ def hand_errors(joints: Floats, vertices: Floats, true_joints: Floats, true_vert
     if vertices.shape == true_vertices.shape:
         for name, own in meshes.items():
             found[name.format("mpvpe")], found[name.format("auc_v")] = _error_and_area(own, true_vertices)
-    fscores, thresholds = np.empty((len(meshes), len(FSCORES), len(joints))), np.array(list(FSCORES.values()))
-    for sample, (given, fitted, twin, true) in enumerate(zip(*meshes.values(), true_vertices, strict=True)):
-        # The twin differs only where its fit mirrors, and otherwise takes the last row too.
-        own_scores = mesh_fscores(
-            [given, fitted] if np.array_equal(fitted, twin) else [given, fitted, twin], true, thresholds
-        )
-        fscores[..., sample] = 100 * own_scores[[0, 1, -1]]
-    for name, rows in zip(meshes, fscores, strict=True):
-        found |= {name.format(fscore): row for fscore, row in zip(FSCORES, rows, strict=True)}
+    as_given, fitted = mesh_fscores([meshes["{}"], meshes["pa_{}"]], true_vertices)
+    twin = fitted.copy()
+    if len(differing := np.flatnonzero((meshes["pa_{}"] != meshes["pa_{}_released"]).any(axis=(1, 2)))):
+        twin[differing] = mesh_fscores([meshes["pa_{}_released"][differing]], true_vertices[differing])[0]
+    for name, scores in zip(meshes, (as_given, fitted, twin), strict=True):
+        found |= {name.format(fscore): 100 * column for fscore, column in zip(FSCORES, scores.T, strict=True)}
     return found
 
 
@@ -84,14 +81,17 @@ def scaled_onto_wrist(pred: ArrayLike, gt: ArrayLike) -> Floats:
     return (first - first[..., [WRIST], :]) * scale[..., None, None] + second[..., [WRIST], :]  # type: ignore[no-any-return]
 
 
-def mesh_fscores(meshes: Sequence[Floats], gt: Floats, thresholds: Floats) -> Floats:
-    """The F-score in 0..1 of each of several (N, 3) `meshes` against one true mesh, at each threshold."""
-    true, beyond = Tree.of_points(gt), (1.001 * thresholds.max()) ** 2
+def mesh_fscores(batches: Sequence[Floats], gt: Floats) -> Floats:
+    """The `FSCORES` in 0..1 of several batches (B, N, 3) of one mesh against the true (B, M, 3): (batches, B, 2)."""
+    true_order = order_in_runs(gt[0])
+    order = true_order if batches[0].shape == gt.shape else order_in_runs(batches[0][0])
+    beyond = (1.01 * max(FSCORES.values())) ** 2
+    truths = [Runs.of(points, points[0]) for points in gt.take(true_order, axis=1)]
     found = []
-    for predicted in map(Tree.of_points, meshes):
-        sides = []
-        for source, target in ((predicted, true), (true, predicted)):
-            sides.append(np.full(len(source.items), beyond))
-            target.search(source.items, sides[-1], np.zeros(len(source.items), np.intp))
-        found.append([strict_fscore(sides[0], sides[1], threshold) for threshold in thresholds])
+    for batch in batches:
+        of_pred, of_gt = np.empty(batch.shape[:2]), np.empty(gt.shape[:2])
+        for sample, (points, true) in enumerate(zip(batch.take(order, axis=1), truths, strict=True)):
+            own = Runs.of(points, true.points[0])
+            of_pred[sample], of_gt[sample] = true.squared_distances(own, beyond), own.squared_distances(true, beyond)
+        found.append(np.column_stack([strict_fscore(of_pred, of_gt, threshold) for threshold in FSCORES.values()]))
     return np.array(found)

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from vitruv.arrays import Floats
-from vitruv.geometry.tree import Tree
+from vitruv.geometry.runs import Runs, order_in_runs
 from vitruv.metrics import object_pose
 
 FEW_SYMMETRIES = 4
 """Up to this many, NumPy tries them all sooner than the kernel finds the best, and numba need not be loaded."""
-NEARLY_ORTHONORMAL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,9 @@ class RigidObject:
         return float(np.sqrt(_squares((pred - gt) @ self._columns)).mean())
 
     def adi(self, pred: Floats, gt: Floats) -> float:
-        turn = pred[:, :3]
-        if not np.abs(turn.T @ turn - np.eye(3)).max() < NEARLY_ORTHONORMAL:
-            return object_pose.adi(pred, gt, self.points)
-        # A rotation keeps each point's nearest neighbour, so one tree in the model's frame serves every estimate.
-        # The distances are then taken with R as it is, so its rounding matters only between two equally near points.
-        into_model = np.linalg.solve(turn, gt - pred * [0, 0, 0, 1])
-        tree = self._tree
-        queries = tree.items @ into_model[:, :3].T.copy() + into_model[:, 3]
-        nearest = np.zeros(len(queries), np.intp)
-        tree.search(queries, np.full(len(queries), np.inf), nearest)
-        return float(np.sqrt(_squares(turn @ (queries - tree.items.take(nearest, axis=0)).T)).mean())
+        centre = gt @ self._centroid
+        estimated, true = (Runs.of((pose @ self._in_runs).T, centre) for pose in (pred, gt))
+        return float(np.sqrt(estimated.squared_distances(true)).mean())
 
     def adi_at_least(self, pred: Floats, gt: Floats) -> float:
         """A quick lower bound: how far the true centroid lies beyond all the estimated points."""
@@ -84,8 +75,9 @@ class RigidObject:
         return self._columns[:, np.concatenate([self.points.argmin(axis=0), self.points.argmax(axis=0)])]
 
     @cached_property
-    def _tree(self) -> Tree:
-        return Tree.of_points(self.points)
+    def _in_runs(self) -> Floats:
+        """Neighbours stay neighbours at any pose, so one order serves them all."""
+        return self._columns.take(order_in_runs(self.points), axis=1)
 
 
 def _squares(columns: Floats) -> Floats:
@@ -94,4 +86,5 @@ def _squares(columns: Floats) -> Floats:
 
 def _pixels(projection: Floats, columns: Floats) -> Floats:
     rays = projection @ columns
-    return rays[..., :2, :] / rays[..., 2:, :]
+    rays[..., :2, :] /= rays[..., 2:, :]
+    return rays[..., :2, :]

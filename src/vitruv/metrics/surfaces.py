@@ -59,7 +59,10 @@ def both_ways(pred: ArrayLike, gt: ArrayLike) -> NearestSquares:
     return NearestSquares(true.squared_distances(predicted), predicted.squared_distances(true))
 
 
-def strict_fscore(of_pred: Floats, of_gt: Floats, tau: float) -> float:
-    """The F-score in 0..1 of BEHAVE and FreiHAND, from squared distances: a point at exactly `tau` does not count."""
-    precision, recall = (np.count_nonzero(squares < tau * tau) / len(squares) for squares in (of_pred, of_gt))
-    return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0
+def strict_fscore(of_pred: Floats, of_gt: Floats, tau: float) -> Floats:
+    """The F-score in 0..1 of BEHAVE and FreiHAND, in which a point at exactly `tau` does not count.
+
+    It takes squared distances: (..., N), (..., M) -> (...).
+    """
+    precision, recall = ((squares < tau * tau).sum(axis=-1) / squares.shape[-1] for squares in (of_pred, of_gt))
+    return np.asarray(2 * precision * recall / np.maximum(precision + recall, 1e-300))

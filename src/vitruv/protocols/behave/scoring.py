@@ -82,7 +82,7 @@ def frame_measures(frame: Frame, samples: int, seed: int) -> dict[str, float]:
         own_samples = [moved(fit, points) for points in own_samples]
     measures = {}
     for name, nearest in zip(SURFACES, pair_distances(own_samples, true_samples), strict=True):
-        measures[f"fscore_{name}"] = strict_fscore(*nearest, FSCORE_THRESHOLD)
+        measures[f"fscore_{name}"] = float(strict_fscore(*nearest, FSCORE_THRESHOLD))
         if fit:
             measures[f"cd_{name}"] = 2 * CM * nearest.chamfer()
     for name, own, other in zip(Pair._fields, pred, true, strict=True):

@@ -32,7 +32,7 @@ def panels(objects: Sequence[tuple[Scene, Floats]]) -> list[Panel]:
     }
     shown = [(role, number, *one) for role, own in sides.items() for number, one in enumerate(own[:MOST_POSES], 1)]
     tracks = [
-        Track.of(f"{role} {number}", role, box_around(mesh.vertices, pose[None]), BOX_EDGES)
+        Track.of(f"{role} {number}", role, box_around(np.asfortranarray(mesh.vertices), pose[None]), BOX_EDGES)
         for role, number, mesh, pose in shown
     ]
     boxes = Playback("The model's box at each pose, in the camera's frame", [scene.truth.key[1]], tracks, "-y", "mm")
