@@ -2,8 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
+from scipy.stats import sem
+from scipy.stats import t as student
 
 import vitruv
+from vitruv import metrics
 
 IDS = ["a", "b", "c"]
 
@@ -161,3 +165,28 @@ def test_an_entry_that_is_named_as_a_run_but_is_none_is_reported(score, tmp_path
 def test_a_fault_that_is_not_the_generators_stops_the_run(score, truth, run, message):
     with pytest.raises(vitruv.SetupError, match=message):
         score("interedit", EDITS | truth, {"motion": np.eye(3)} | run)
+
+
+def test_fid_and_diversity_have_the_intervals_of_leaving_out_each_case(score):
+    generator, count = np.random.default_rng(0), 300
+    real = generator.normal(size=(count, 3))
+    made, ids = generator.normal(1.3 * real + 0.3), [f"{index:03d}" for index in range(count)]
+
+    run = score("text2motion", {"ids": ids, "text": real, "motion": real}, {"ids": ids, "motion": made})
+
+    for name, figure in (("fid", metrics.frechet_distance), ("diversity", lambda rows, _: pdist(rows).mean())):
+        without = [figure(np.delete(made, case, 0), np.delete(real, case, 0)) for case in range(count)]
+        interval, error = run.metrics[name].interval, np.std(without) * np.sqrt(count - 1)
+        assert (interval.high - interval.low) / 2 == pytest.approx(student.ppf(0.975, count - 1) * error, rel=0.03)
+    assert run.metrics["diversity"].direction is None
+
+
+def test_multimodality_has_the_interval_of_a_mean_over_prompts(score):
+    spreads, ids = np.array([1.0, 2, 4, 5]), list("abcdefgh")
+    rows, repeats = np.arange(8.0)[:, None], np.stack([0 * spreads, spreads], axis=1)[..., None]
+
+    run = score(
+        "text2motion", {"ids": ids, "text": rows, "motion": rows}, {"ids": ids, "motion": rows, "repeats": repeats}
+    )
+
+    assert run.metrics["multimodality"].interval.high == pytest.approx(3 + student.ppf(0.975, 3) * sem(spreads))

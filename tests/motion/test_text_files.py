@@ -39,7 +39,7 @@ def assert_equal_numbers(native, plain):
     assert native.counts == plain.counts
     for name, metric in plain.metrics.items():
         assert native.metrics[name].runs == pytest.approx(metric.runs, rel=1e-4, abs=1e-5), name
-        assert metric.value is not None
+        assert metric.value is not None or metric.reason == "no run has hints"
 
 
 @pytest.mark.parametrize("solo", [263, 251], indirect=True)
@@ -48,6 +48,8 @@ def test_humanml3d_and_kit_folders_score_as_their_embeddings_do(solo, runtime, t
     from vitruv.models.motion_checkpoints import read_checkpoint
 
     model, generator, runs = GuoEncoder(read_checkpoint(solo.encoder), runtime), np.random.default_rng(2), []
+
+    noise = np.where(np.arange(solo.width) < 60, 0.5, 0.05)
 
     def embed(motions):
         return np.concatenate([model.embed([(motion - solo.mean) / solo.std]) for motion in motions])
@@ -59,7 +61,7 @@ def test_humanml3d_and_kit_folders_score_as_their_embeddings_do(solo, runtime, t
     for run, drawn in solo.prompts.items():
         assert drawn.keys() == solo.clips.keys()
         real = {name: solo.clips[name][own["start"] :][: own["length"]] for name, own in drawn.items()}
-        made = {name: generator.normal(motion, 0.3) for name, motion in real.items()}
+        made = {name: generator.normal(motion, noise) for name, motion in real.items()}
         made["000003"][0, 0] = np.nan
         repeats = {name: generator.normal([real[name]] * 4, 0.05) for name, own in drawn.items() if "repeats" in own}
         for name, motion in [*made.items(), *((f"repeats/{name}", stack) for name, stack in repeats.items())]:
