@@ -62,14 +62,14 @@ def doubts(joints: Array, skeleton: Skeleton, fps: float | None = None, frames: 
         order, size = _proportions(medians, skeleton)
         if order > WORST_ORDER[skeleton.kind]:
             found.append(Doubt("order", _order_text(joints, skeleton)))
-        elif not _is_life_size(size, skeleton):
-            return [Doubt("unit", _unit_text(size, skeleton))]  # every step would look like a jump, too
+        if not _is_life_size(size, skeleton):  # every step would look like a jump, too
+            return found or [Doubt("unit", _unit_text(size, skeleton))]
         if len(shrunk := frames[limbs.sum(axis=1) < medians.sum() / 10]):
             return [*found, Doubt("placeholder", f"the {skeleton.kind} shrinks to nothing at frame {shrunk[0]}.")]
     if (frame := _first_jump(joints, fps, frames)) is not None:
         text = (
             f"the {skeleton.kind} jumps by over {LONGEST_STEP} m between frames {frame} and {frame + 1}. "
-            "If a frame only fills a place, leave it out."
+            "Check its unit, and leave out any frame that only fills a place."
         )
         found.append(Doubt("placeholder", text))
     return found
@@ -101,7 +101,9 @@ def _order_text(joints: Array, skeleton: Skeleton) -> str:
     ]
     sign = "its left and right limbs differ in length" if skeleton.kind == "body" else "its fingers outgrow its palm"
     text = f"the joints do not seem to be in the order of `{skeleton.name}`: {sign}."
-    return f"{text} They would fit {in_words([f'`{name}`' for name in fitting])}." if fitting else text
+    if not fitting:
+        return text
+    return f"{text} They would fit {in_words([f'`{name}`' for name in fitting])}. Name the order in the key `skeleton`."
 
 
 def _unit_text(size: float, skeleton: Skeleton) -> str:

@@ -26,7 +26,12 @@ def joints_probe(pred: Floats, gt: Floats, skeleton: Skeleton, *, is_placed: boo
         points_probe("the joints", pred, gt, centred=centred, orders=orders)
         for centred in ((False, True) if is_placed else (True,))
     ]
-    return next((probe for probe in probes if min(probe.slips.values(), default=np.inf) <= probe.error / 2), probes[0])
+    return min(probes, key=_share_left)
+
+
+def _share_left(probe: Probe) -> float:
+    """Of the error, under the best slip. Below a tenth, the first probe is as good as any."""
+    return max(min(probe.slips.values(), default=np.inf) / probe.error, 0.1) if probe.error > 0 else np.inf
 
 
 def pose_probes(human: Human, rows: Ints, gt: Floats) -> tuple[Probe, ...]:

@@ -33,7 +33,7 @@ def write_arctic_example(folder: Path, cases: int, methods: Mapping[str, float])
             noise = size * generator.lognormal(0, 0.25)
             arrays = _scene(state + noise * wander(generator, frames, (13,), 60) * [0.1, *[0.06] * 3, *[0.015] * 9])
             for side in "rl":
-                bend = noise * generator.normal(0, 0.006, (21, 3)) + noise * generator.normal(0, 3e-4, (frames, 21, 3))
+                bend = noise * generator.normal(0, 0.004, (21, 3)) + noise * generator.normal(0, 3e-4, (frames, 21, 3))
                 arrays[f"verts_{side}"] = arrays[f"joints_{side}"] = arrays[f"joints_{side}"] + bend
             if is_spoilt(index, size):
                 arrays["obj_angle"][frames // 2 :] = np.nan
@@ -57,7 +57,7 @@ def _hand(height: float) -> Floats:
     joints[0] = [0.3, height, -0.02]
     for tip, place in zip(range(16, 21), GRID[24:29], strict=True):
         joint, reach = tip, place + np.array([0, height / 60, 0]) - joints[0]
-        for share in (1, 0.85, 0.7, 0.5):
+        for share in (1, 0.88, 0.76, 0.64):
             joints[joint] = joints[0] + share * reach
             joint = parents[joint]
     return joints

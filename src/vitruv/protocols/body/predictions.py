@@ -20,6 +20,10 @@ OWN_WORLD = "own_world"
 OWN_DEPTH = "own_depth"
 """A camera space whose depths rest on a focal length that is not the camera's."""
 OTHER_UP = "other_up"
+RUNS_ON = (
+    "it has frames past the ground truth's last, which are ignored. "
+    "Check that both start at the same frame, and have the same frame rate."
+)
 
 BodyProtocol = Protocol[BodyOptions, Truth]
 
@@ -104,10 +108,6 @@ def read_prediction(
             f"it has {human.frames} frames, as many as are valid of the video's {truth.outline.frames}. "
             "If it holds only those, save their numbers as `frame_ids`",
         )
-    warnings, surplus = [], timeline.length - truth.outline.frames
-    # A plain file may run on, as a generated motion does. Any other was made from the video.
-    is_of_video = limits is not None or timeline.frame_ids is not None or protocol.options.split
-    if surplus > 0 and (is_of_video or surplus >= truth.outline.frames - 1):
-        warnings.append("it has frames past the ground truth's last. Is it of the same video and frame rate?")
+    warnings = [RUNS_ON] if timeline.length > truth.outline.frames else []
     own_world = {OWN_WORLD} if keyword(archive, "space", (*SPACES, OWN_WORLD)) == OWN_WORLD else set()
     return Prediction(human, timeline, truth, frozenset({*(limits or ()), *own_world})), warnings
