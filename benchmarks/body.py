@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sys
 import time
 from functools import partial
 
@@ -13,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import vitruv
 from benchmarks import baselines
-from benchmarks.timing import duration, header, row, versus, vitruv_process
+from benchmarks.timing import duration, header, process, row, versus, vitruv_process
 
 FAMILIES = {"SMPL": (24, 6890, 10), "SMPLX": (55, 10_475, 400)}
 PEER_BATCH = 64
@@ -23,6 +24,23 @@ VIDEOS, PAIRS, VIDEO_FRAMES = 24, 13, 15 * PEER_BATCH
 SMPLX_POSES = {"global_orient": 3, "body_pose": 63, "jaw_pose": 3, "leye_pose": 3, "reye_pose": 3}
 SMPLX_POSES |= {"left_hand_pose": 45, "right_hand_pose": 45}
 POSES = {"SMPL": {"global_orient": 3, "body_pose": 69}, "SMPLX": SMPLX_POSES}
+FROM_MEMORY = """
+import sys
+from pathlib import Path
+import numpy as np
+import vitruv
+
+folder, source = Path(sys.argv[1]), sys.argv[2]
+options = {"gt": folder / "3dpw", "split": "3dpw-test", "model": folder, "regressor": folder / "h36m.npy", "jobs": 1}
+if source == "files":
+    run = vitruv.score("body", pred=folder / "plain", **options)
+else:
+    with vitruv.Evaluator("body", **options) as evaluator:
+        for path in sorted((folder / "plain").glob("*.npz")):
+            evaluator.add(path.stem, **np.load(path))
+        run = evaluator.result()
+assert run.scalars()["frame_coverage"] == 1
+"""
 
 
 def main(scratch, arguments):
@@ -41,6 +59,7 @@ def main(scratch, arguments):
         versus(f"`body`, 3,072 frames of {family} parameters", "`smplx`, then NumPy", *times)
 
     native_split(scratch, generator)
+    from_memory(scratch)
 
     header("35,000 frames of SMPL-X parameters", "Process", "Peak memory")
     data = write_motion(scratch / "long", "SMPLX", 1, 35_000, generator)
@@ -75,6 +94,18 @@ def native_split(scratch, generator):
     gvhmr = partial(ours, pred=scratch / "gvhmr", vertex_map=scratch / "map.pt", manifest=manifest)
     times = compared(gvhmr, partial(native_peer, scratch, "gvhmr", 2))
     versus("`body --split 3dpw-test`, 3,840 frames from GVHMR's files", "`smplx`, then NumPy", *times)
+
+
+def from_memory(scratch):
+    """The same split and predictions as plain files and through `vitruv.Evaluator`, each in a process of its own."""
+    for path in sorted(scratch.glob("wham/*/wham_output.pkl")):
+        for person, track in joblib.load(path).items():
+            arrays = {"poses": track["pose"], "trans": track["trans"], "betas": track["betas"], "space": "camera"}
+            vitruv.save("body", scratch / "plain", f"{path.parent.name}_{person}", **arrays)
+    header("`body --split 3dpw-test`, 35,520 frames", "Process", "Peak memory")
+    for source in ("files", "memory"):
+        whole = process(sys.executable, "-c", FROM_MEMORY, scratch, source, repeats=1)
+        row(f"From {source}", duration(whole.seconds), f"{whole.megabytes:.0f} MB")
 
 
 def native_peer(folder, method, videos):
