@@ -49,10 +49,11 @@ def test_a_zip_can_be_sent_to_another_process(study):
         )
 
 
-def test_one_folder_may_hold_both_sides(study):
+def test_one_folder_may_hold_both_sides(study, caplog):
     study.save("logs/eval", BOX, dict.__or__(*study.add()))
 
     assert values(study.score("logs", "logs")) == values(study.score())
+    assert "--pred is --gt" not in caplog.text
 
 
 def test_members_that_lead_out_of_the_zip_are_never_read_or_written(study, cli):

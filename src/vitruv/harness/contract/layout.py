@@ -53,6 +53,8 @@ class Layout(ABC):
     """How many trials go to one thread, and to one call of `Protocol.extract`."""
     settles_status: bool = False
     """Whether `read` finds every fault of a prediction, so that `check` need not score it."""
+    lies_beside_truth: bool = False
+    """Whether its files cannot be mistaken for the ground truth's, so that one folder may hold both."""
     takes_arrays: bool = False
     """Whether it has `files` for `vitruv.save`, or `hold` for `vitruv.Evaluator`."""
 

@@ -62,7 +62,6 @@ def make_plan(
     With no `pred`, it is an `Evaluator`'s, and has no trials.
     """
     absent = _absent_paths(options, findings)
-    _warn_of_repeated_paths(kind, options, findings)
     study_path, study, method, manifest = options.study, None, MethodInfo(), None
     if not absent & {"gt", "study"}:
         with findings.gathering():
@@ -95,6 +94,7 @@ def make_plan(
             _set_up_for_memory(protocol, cases)
         elif "pred" not in absent:
             trials = _locate(protocol, cases)
+    _warn_of_repeated_paths(kind, options, context)
     metrics = apply_declarations(protocol, protocol.metrics(cases))
     return Plan(protocol, cases, trials, metrics, _truth_digests(cases))
 
@@ -116,12 +116,13 @@ def _study_file(kind: type[AnyProtocol]) -> str:
     return kind.study_type.file_under_gt or kind.study_file or ""
 
 
-def _warn_of_repeated_paths(kind: type[AnyProtocol], options: Options, findings: Findings) -> None:
-    places = {os.path.realpath(place) for place in options.pred}
+def _warn_of_repeated_paths(kind: type[AnyProtocol], options: Options, context: Context) -> None:
+    findings, places = context.findings, {os.path.realpath(place) for place in options.pred}
     if len(places) < len(options.pred):
         findings.warnings.append("One --pred is given more than once, and each time counts as another seed.")
     # A study's folder may well hold its results too.
-    if os.path.realpath(options.gt) in places and not _study_file(kind):
+    is_shared = _study_file(kind) or any(layout.lies_beside_truth for layout in context.layouts)
+    if os.path.realpath(options.gt) in places and not is_shared:
         findings.warnings.append("--pred is --gt, so the ground truth may be scored against itself.")
 
 

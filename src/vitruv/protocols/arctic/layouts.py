@@ -50,7 +50,7 @@ class Parameters:
 
 
 class Official(Layout):
-    settles_status = True
+    settles_status = lies_beside_truth = True
 
     def find(self, protocol: ArcticProtocol, place: Path, seed: str, cases: Sequence[Case[Truth]]) -> Iterable[Found]:
         for name, source in sources_in(protocol, place, PREDICTED_KEYS).items():
