@@ -19,7 +19,7 @@ NOISY = TRUE + np.random.default_rng(2).normal(0, 0.002, TRUE.shape)
     [
         (NOISY * 100, "it were in centimetres"),
         (NOISY[..., [0, 2, 1]] * [1, -1, 1], "z were up"),
-        (NOISY * [1, -1, -1] + 50, "the camera were OpenGL's"),
+        (NOISY * [1, -1, -1] + 3, "the camera were OpenGL's"),
         (NOISY[:, SKELETONS["smplh"].mirror], "left and right were swapped"),
         (
             NOISY[:, SKELETONS["intermimic"].order_in(SKELETONS["smplh"])],

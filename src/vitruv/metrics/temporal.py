@@ -87,18 +87,30 @@ def phase_lag(pred: ArrayLike, gt: ArrayLike, fps: float) -> float:
     >>> phase_lag(wave[2:], wave[:-2], fps=10)
     0.2
     """
+    from vitruv.geometry.distance_kernels import sum_distances
+
     first, second = (np.ascontiguousarray(side, dtype=np.float64) for side in sequences(pred, gt))
     known = finite_rows(first) & finite_rows(second) & ~diverged(first)
     frames, scored = len(known), int(known.sum())
     if scored < 2:
         return math.nan
+    # The kernel is called directly: on a short clip, checking the arrays for each lag takes longer than measuring.
+    own, true = (side.reshape(frames, -1) for side in (first, second))
+    own.flags.writeable = true.flags.writeable = False  # as `pve` has compiled it
+    no_shifts, by_frame, by_point = np.zeros((frames, 3)), np.empty(frames), np.zeros(first.shape[1])
+
+    def mean_distance(own_rows: slice, true_rows: slice, paired: Bools) -> float:
+        sum_distances(own[own_rows], true[true_rows], no_shifts, by_frame, by_point)
+        sums = by_frame[: len(paired)][paired]
+        return float(sums.sum()) / (len(sums) * len(by_point))
+
     best_lag, least = 0, math.inf
     for lag in range(min(int(fps / 2), frames - 1) + 1):
         early, late = slice(0, frames - lag), slice(lag, frames)
         paired = known[early] & known[late]
         if 2 * paired.sum() < scored:
             continue
-        distance = min(pve(first[a], second[b])[paired].mean() for a, b in ((late, early), (early, late)))
+        distance = min(mean_distance(late, early, paired), mean_distance(early, late, paired))
         # Means over different numbers of frames round differently, which must not break a tie.
         if distance < least * (1 - 1e-12) - 1e-12:
             best_lag, least = lag, distance
