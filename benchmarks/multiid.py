@@ -106,10 +106,12 @@ def official_shape(gt, pred, detector, embedder, clip):
         image, target = (Image.open(folder / sample["ori_img_path"]) for folder in (pred, gt / "p2/untar"))
         references = [ImageOps.expand(Image.open(gt / "p2/untar" / name), 128) for name in sample["image_paths"]]
         text = model.text_projection(model.text_model(**processor(text=sample["prompt"], return_tensors="pt"))[1])
-        formula_baselines.copy_paste(faces(image), faces(target), best(references))  # too noisy on random weights
+        # Copy-paste is not compared: random weights give nearly one embedding to all, so its angles are noise.
+        _, in_target, people = faces(image), faces(target), best(references)
+        cast = formula_baselines.optimal_matching(formula_baselines.cosine_similarity(in_target, people))
         rows.append(
             {
-                "sim_gt": formula_baselines.multi_id(faces(image), faces(target)),
+                "sim_gt": formula_baselines.multi_id(faces(image), faces(target)[cast]),
                 "sim_ref": formula_baselines.multi_id(faces(image), best(references)),
                 "clip_i": torch.cosine_similarity(clip_of(target), clip_of(image)).item(),
                 "clip_t": torch.cosine_similarity(clip_of(image), text).item(),

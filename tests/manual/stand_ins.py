@@ -184,7 +184,7 @@ def fill_with_the_loop_of(protocol):
     return lambda desk: exec(blocks(f"docs/{protocol}.md", "python")[0], desk.variables)
 
 
-for _protocol in ("interedit", "text2motion", "multihuman"):
+for _protocol in ("interedit", "text2motion"):
     before(f"{_protocol}.md", f"score {_protocol}")(fill_with_the_loop_of(_protocol))
 for _protocol in ("interedit", "text2motion"):
     before("recipes.md", f"score {_protocol}")(fill_with_the_loop_of(_protocol))
@@ -228,6 +228,19 @@ def multihuman(desk):
     judge(desk)
     small_bench(desk.fixture("cli"), "MultiHuman-Testbench")
     desk.variables["my_model"] = lambda prompt, references: Image.fromarray(np.asarray(Image.open("a.jpg")))
+    models = 'detector="detector.pth", embedder="embedder.onnx"'
+    desk.swaps['Evaluator("multihuman"'] = f'Evaluator("multihuman", no_hps=True, {models}'
+    desk.swaps["FaceModels()"] = f"FaceModels({models})"
+
+
+@before("multiid.md", "prepare multiid")
+def multiid(desk):
+    face_models(desk)
+    case = desk.fixture("conformance") / "identity/multiid_photos"
+    place(case / "gt", "MultiID-Bench")
+    place(case / "pred", "images")
+    place("embedder.onnx", "w600k_r50.onnx")
+    desk.add_flags("score multiid", "--detector detector.pth --no-clip")
 
 
 @before("testbench.md", "testbench faces")
