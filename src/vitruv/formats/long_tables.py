@@ -231,7 +231,7 @@ class _TextTable(LongTable):
             table = csv.read_csv(
                 pa.py_buffer(data),
                 csv.ReadOptions(column_names=names, use_threads=self._threads, block_size=MIB),
-                csv.ParseOptions(delimiter=header.separator),
+                csv.ParseOptions(delimiter=header.separator, quote_char='"' if b'"' in data else False),
                 csv.ConvertOptions(
                     column_types=types, include_columns=list(types), null_values=BLANKS, decimal_point=mark
                 ),

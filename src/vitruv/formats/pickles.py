@@ -29,7 +29,8 @@ class _Lz4:
     def decompress(self, packed: bytes, most: int) -> bytes:
         import pyarrow as pa
 
-        return bytes(pa.CompressedInputStream(pa.BufferReader(packed), "lz4").read(most))
+        # `read` would leak its whole buffer whenever the stream is damaged.
+        return bytes(pa.CompressedInputStream(pa.BufferReader(packed), "lz4").read_buffer(most))
 
 
 _ZLIB = partial(zlib.decompressobj, 32 + zlib.MAX_WBITS)

@@ -29,7 +29,7 @@ from vitruv.harness import (
 from vitruv.harness.panels import Panel
 from vitruv.protocols.study import physics_panels
 from vitruv.protocols.study.layouts.rollout_log import ERRORS
-from vitruv.protocols.study.layouts.rollouts import JOINT_UNITS, Rollout
+from vitruv.protocols.study.layouts.rollouts import FIGURES, JOINT_UNITS, Rollout
 from vitruv.protocols.study.layouts.steps import SavedRollouts, StepTable
 from vitruv.protocols.study.physics_example import write_physics_example
 from vitruv.protocols.study.physics_rates import LOGGED, judge_surplus
@@ -158,7 +158,7 @@ GT/study.toml      the frozen rules: grace_steps, [[terminate]], [goal]"""
         if rollout.logged:
             record.facts[LOGGED] = rollout.logged
         values = record.values
-        for name, mean, lowest, highest in rollout.errors:
+        for name, (mean, lowest, highest) in zip(rollout.errors, FIGURES.iter_unpack(rollout.figures), strict=True):
             if math.isfinite(mean) and math.isfinite(highest):
                 values[name], record.extremes[name] = mean, (lowest, highest)
             else:

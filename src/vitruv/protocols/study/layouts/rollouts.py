@@ -1,6 +1,7 @@
 """From a log's steps to what each rollout came to: its valid prefix, why that ended, its goal and its errors."""
 
 import math
+import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ from vitruv.protocols.study.physics_study import PhysicsStudy
 
 JOINT_UNITS = {"revolute": ("deg", math.degrees(1)), "prismatic": ("cm", 100.0)}
 """What radians and metres are reported in."""
+FIGURES = struct.Struct("3d")
+"""The mean, the lowest and the highest step. Packed, as every rollout is hashed for resuming."""
 
 
 @dataclass(slots=True)
@@ -23,8 +26,9 @@ class Rollout:
     reason: str = "no step is logged"
     ended_by_rule: bool = False
     reached_goal: bool = False
-    errors: list[tuple[str, float, float, float]] = field(default_factory=list)
-    """Each metric with its mean, lowest and highest step over the prefix, in its reported unit."""
+    errors: tuple[str, ...] = ()
+    figures: bytes = b""
+    """The `FIGURES` of each of `errors` over the prefix, in its reported unit."""
     logged: int = 0
     """The number of steps in the log, where that is more than the horizon."""
     declared: Status = Status.OK
@@ -74,7 +78,8 @@ def rollouts(log: RolloutLog, study: PhysicsStudy, source: Callable[[int], str])
             if name in ERRORS or joint:
                 metric, scale = (name, 100) if name in ERRORS else (f"{name}_{joint}", JOINT_UNITS[joint][1])
                 mean, lowest, highest = figures[number]
-                rollout.errors.append((metric, scale * mean, scale * lowest, scale * highest))
+                rollout.errors += (metric,)
+                rollout.figures += FIGURES.pack(scale * mean, scale * lowest, scale * highest)
         yield rollout
 
 
