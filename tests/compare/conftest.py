@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from compare.tracks import Track
 
 import vitruv
 
@@ -50,6 +51,11 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)
+
+
+@pytest.fixture
+def track(tmp_path):
+    return Track(tmp_path)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from compare.tracks import found
 from scipy import stats as scipy_stats
 
 import vitruv
@@ -19,15 +20,8 @@ from vitruv.harness import (
     Reading,
     Record,
 )
-from vitruv.harness.contract.registry import find_protocol, protocol_names
 from vitruv.harness.contract.trials import Status
-from vitruv.harness.running.examples import example_options, write_example
 from vitruv.stats.tests import welch_test
-
-
-def found(comparison, metric, method=None):
-    (test,) = [test for test in comparison.tests if test.metric == metric and method in (None, test.method)]
-    return test
 
 
 def exact_sign_flip(sums):
@@ -200,21 +194,3 @@ def test_a_crossed_difference_is_at_least_as_wide_as_by_either_kind_of_cluster(g
     errors = scipy_stats.sem(gaps.reshape(6, 2).mean(axis=1)), scipy_stats.sem(gaps.reshape(3, 4).mean(axis=0))
     variance = max(errors[0] ** 2 + errors[1] ** 2 - scipy_stats.sem(gaps) ** 2, max(errors) ** 2)
     assert test.p == pytest.approx(2 * scipy_stats.t.sf(abs(gaps.mean()) / math.sqrt(variance), 3))
-
-
-@pytest.mark.parametrize("protocol", protocol_names())
-def test_every_protocol_is_compared_in_every_format_and_reported(protocol, tmp_path):
-    kind, methods = find_protocol(protocol), {"base": 1.5, "ours": 1.0}
-    write_example(kind, tmp_path / "data", 9, methods)
-    runs = [vitruv.score(kind, out=tmp_path / m, **example_options(kind, tmp_path / "data", m)) for m in methods]
-
-    comparison = vitruv.compare([*runs, runs[0]])
-    comparison.report(tmp_path / "report.html")
-
-    assert not [warning for run in runs for warning in run.warnings if "The report will lack" in warning]
-    assert {test.difference for test in comparison.tests if test.method == comparison.names[2]} - {None} == {0}
-    assert all(test.verdict in (None, "not resolved") for test in comparison.tests if not test.difference)
-    assert any(test.difference for test in comparison.tests)
-    for format in ("text", "markdown", "latex", "csv", "json"):
-        assert "synthetic ours" in comparison.table(format, everything=True)
-    assert runs[0].signature in comparison.methods()

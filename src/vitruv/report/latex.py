@@ -68,7 +68,7 @@ def latex_table(sheet: Sheet, signature: str) -> str:
             f"\\begin{{{environment}}}[tp]",
             f"\\centering{font}\\setlength{{\\tabcolsep}}{{{GAP // 2}pt}}",
             f"\\caption{{{breakable(sheet.title)}{', continued' if number else ''}.}}\\smallskip",
-            r"\providecommand{\resizebox}[3]{#3}",
+            r"\ifdefined\resizebox\else\def\resizebox#1#2#3{#3}\fi",
         ]
         if any(r"\under{" in line for line in content):
             lines.append(r"\def\under#1#2{\vtop{\halign{\hfil##\hfil\cr#1\cr\scriptsize\strut#2\cr}}}")
@@ -219,7 +219,7 @@ def _coverage_column(rows: Sequence[Row], size: float, is_tight: bool) -> _Colum
 def _tabulars(sheet: Sheet, columns: Sequence[_Column], size: float) -> Iterator[tuple[list[str], float]]:
     """The lines of each with its height: one, or as many as it takes for each to fit a page."""
     head = [*_headers(columns, size), " & ".join(_stacked(column.heading) for column in columns) + ROW_END]
-    heights = [LINE * max(column.lines[row] for column in columns) + 3 for row in range(len(sheet.rows))]
+    heights = [LINE * max(column.lines[row] for column in columns) + 4 for row in range(len(sheet.rows))]
     above = LINE * (2 + len(head) + max(len(column.heading) for column in columns))
     sections = [list(rows) for _, rows in groupby(range(len(sheet.rows)), lambda row: sheet.rows[row].group)]
     room = PAGE_HEIGHT - above
@@ -266,7 +266,7 @@ def _body(sheet: Sheet, columns: Sequence[_Column], rows: Sequence[int]) -> Iter
         elif previous is not None and sheet.group_heading:
             cells[0] = ""
         if previous is not None and not is_ruled and any(column.lines[previous] > 1 for column in columns):
-            yield r"\addlinespace[3pt]"
+            yield r"\addlinespace"
         # Within a ragged cell, \\ would end a line of the cell and not the row.
         yield " & ".join(cells) + (r" \tabularnewline" if columns[-1].form.startswith("p") else ROW_END)
 

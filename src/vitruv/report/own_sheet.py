@@ -138,7 +138,8 @@ class _Filler:
     def notes(self) -> Iterator[str]:
         comparison, first = self.comparison, self.comparison.runs[0]
         if self.intervals:
-            yield f"Brackets hold 95% intervals, over {first.cluster_noun}s unless noted."
+            are_cases = len({case.cluster for case in first.cases}) == len(first.cases)
+            yield f"Brackets hold 95% intervals, over {first.case_noun if are_cases else first.cluster_noun}s."
             yield from (sentence(f"For all of them: {caveat}") for caveat in self._general)
             if any(cell.interval for row in self.sheet.rows if row.group not in ("", ALL) for cell in row.cells):
                 yield f"Each {self.sheet.group_heading} has only its own {first.cluster_noun}s, which may be few."

@@ -8,10 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StrictFloat, StrictInt, StringConstraints
 
 from vitruv.errors import SetupError, listing, quoted, remedy, suggestion
 from vitruv.formats.text import read_toml
+from vitruv.harness.contract.metric import RELEASED
 from vitruv.harness.contract.paper import PaperColumn
 from vitruv.harness.contract.settings import Provenance, Settings
 from vitruv.harness.storing.run import Estimate, Run
@@ -65,7 +66,7 @@ class _Row(Settings):
     coverage: Text = "not stated"
     table: Text | None = None
     group: Text | int | None = None
-    metrics: dict[str, int | float | str] = Field(min_length=1)
+    metrics: dict[str, StrictInt | StrictFloat | str] = Field(min_length=1)
 
 
 class _File(Settings):
@@ -144,9 +145,15 @@ def _placed(
 def _column_called(key: str, columns: Sequence[PaperColumn], metrics: dict[str, Estimate]) -> tuple[str, float]:
     """The metric and the scale of the column with that label, with or without its header and unit."""
     matches = [column for column in columns if _plain(key) in _spellings(column)]
+    # Our own label for a figure means the papers' column too, and never the plain twin that they do not compare with.
+    own = {name.removesuffix(RELEASED) for name, estimate in metrics.items() if _plain(estimate.label) == _plain(key)}
+    matches = matches or [column for column in columns if column.metric.removesuffix(RELEASED) in own]
     if not matches:
-        choices = {*map(_full_label, columns), *metrics}
-        raise SetupError(f"which is no column or metric of these runs. {suggestion(key, choices)}")
+        # A metric is not suggested for a label, since its unit may not be the paper's.
+        labels = dict.fromkeys(map(_full_label, columns))
+        is_name = re.fullmatch(r"[a-z0-9_]+", key) or not labels
+        hint = suggestion(key, metrics) if is_name else f"The columns are {listing(map(quoted, labels), 20)}"
+        raise SetupError(f"which is no column or metric of these runs. {hint}")
     if len({(column.metric, column.scale) for column in matches}) > 1:
         labels = dict.fromkeys(map(_full_label, matches))
         how = f"Use one of {listing(map(quoted, labels), 10)}" if len(labels) > 1 else "Give the row its `table`"
