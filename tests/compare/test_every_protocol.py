@@ -19,6 +19,7 @@ from vitruv.harness.running.extraction import extract_all
 from vitruv.harness.running.plan import make_plan, parse_options
 from vitruv.harness.running.reading import score_trials
 from vitruv.harness.running.summarising import conclude, summarise_values
+from vitruv.harness.storing.store import open_store
 from vitruv.report.progress import show_progress
 
 METHODS = {"base": 1.5, "ours": 1.0}
@@ -37,7 +38,8 @@ def example(request, tmp_path_factory):
     kind, folder = find_protocol(request.param), tmp_path_factory.mktemp("example")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VITRUV_CACHE", str(folder / "cache"))
-        write_example(kind, folder / "data", kind.example.cases if kind.example else 24, METHODS)
+        # A protocol that asks for more than the usual number needs them, as for a gallery of 32.
+        write_example(kind, folder / "data", kind.example.cases if kind.example.cases > 24 else 9, METHODS)
         options = [example_options(kind, folder / "data", method) for method in METHODS]
         runs = [vitruv.score(kind, out=folder / m, **own) for m, own in zip(METHODS, options, strict=True)]
     return kind, options, runs
@@ -61,11 +63,13 @@ def test_it_is_compared_in_every_format_and_reported_with_no_path(example, tmp_p
     assert vitruv.load(runs[0].path) == runs[0]
 
 
-def test_removing_predictions_never_wins_a_verdict_and_never_improves_a_rate(example):
-    kind, options, _ = example
+def test_removing_predictions_never_wins_a_verdict_and_never_improves_a_rate(example, tmp_path):
+    kind, options, runs = example
+    folder = shutil.copytree(runs[0].path, tmp_path / "run")
     with ExitStack() as cleanup:
         plan = make_plan(kind, parse_options(kind, options[0]), Findings(), show_progress, cleanup)
-        results, _ = extract_all(plan, score_trials)
+        with open_store(folder / "store.sqlite", writing=True) as store:
+            results, _ = extract_all(plan, score_trials, store)
 
         def scored_without(lost):
             kept = [replace(result, record=deepcopy(result.record)) for result in results]

@@ -80,7 +80,7 @@ def test_rows_by_group_hold_each_groups_own_mean(runs, cli):
     lines = [row for row in csv.DictReader(io.StringIO(compared("--format", "csv"))) if row["metric"] == "error"]
     assert [(row["group"], round(float(row["value"]), 9)) for row in lines[:3]] == [("", 10.5), ("l", 10), ("r", 11)]
     assert re.search(r"^r +base +11\.00", compared(), re.MULTILINE)
-    assert "| l | ours | **8.100**" in compared("--format", "markdown")
+    assert "| l | ours | **8.10**" in compared("--format", "markdown")
     assert rows_of(compared("--paper", "--format", "latex"))[2][0] == "l"
     refused = cli("compare", runs[0].path, "--by", "object")
     assert (refused.code, "--by side" in refused.err) == (2, True)

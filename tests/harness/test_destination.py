@@ -33,12 +33,18 @@ def contents(folder):
 
 @pytest.mark.parametrize("is_damaged", [False, True])
 @pytest.mark.parametrize(("other", "said"), [("name", "the name"), ("pred", "--pred"), ("study", "`study`")])
-def test_a_finished_run_of_another_name_pred_or_signature_gives_way_only_to_replace(data, tmp_path, other, said, is_damaged):
+def test_a_finished_run_of_another_name_pred_or_signature_gives_way_only_to_replace(
+    data, tmp_path, other, said, is_damaged
+):
     out = vitruv.score(Heights, **data, out=tmp_path / "run").path
     if is_damaged:
         (out / "store.sqlite").write_bytes(b"x" * 200)
     (tmp_path / "study.toml").write_text("")
-    changes = {"name": "ours", "pred": shutil.copytree(data["pred"], tmp_path / "copy"), "study": tmp_path / "study.toml"}
+    changes = {
+        "name": "ours",
+        "pred": shutil.copytree(data["pred"], tmp_path / "copy"),
+        "study": tmp_path / "study.toml",
+    }
     options, before = data | {other: changes[other], "out": out}, contents(out)
 
     with pytest.raises(vitruv.SetupError, match=f"(?s){said}.*--replace"):
@@ -109,7 +115,9 @@ def test_references_that_differ_only_in_their_folders_are_not_compared(data, tmp
 
 def test_a_record_survives_as_bytes():
     probe = Probe("the joints", "m", 2.0, {"it were in mm": 0.1})
-    record = Record(Status.NAN, "a\nb", {"x": 1.5}, {"x": 3}, {"e": np.arange(3)}, extremes={"x": (1, 2)}, probes=(probe,))
+    record = Record(
+        Status.NAN, "a\nb", {"x": 1.5}, {"x": 3}, {"e": np.arange(3)}, extremes={"x": (1, 2)}, probes=(probe,)
+    )
     record.valid = np.arange(11) % 3 > 0
 
     back = decode_record(encode_record(record))
@@ -156,7 +164,9 @@ def test_without_locks_a_killed_writer_does_not_keep_the_folder(data, tmp_path, 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
 def test_a_run_is_saved_resumed_and_read_where_every_lock_fails(conformance, tmp_path, code):
     library = tmp_path / "no_locks.so"
-    subprocess.run(["cc", "-shared", "-fPIC", conformance.parent / "faults/no_locks.c", "-o", library, "-ldl"], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", conformance.parent / "faults/no_locks.c", "-o", library, "-ldl"], check=True
+    )
     script = (
         "import vitruv, vitruv.cli.main as cli; cli.run(['example', 'table', 'd']);"
         "runs = [vitruv.score('table', gt='d/gt', pred='d/pred', out='run') for _ in range(2)];"

@@ -30,13 +30,17 @@ def paper_tables(comparison: Comparison, wanted: str | None = None) -> list[Pape
             return found
         choices = suggestion(wanted, declared) if declared else "Leave out --table."
         raise SetupError(f"{comparison.runs[0].protocol} has no table {quoted(wanted)}. {choices}")
-    tables = [table for table in declared.values() if any(_applies(table, run) for run in comparison.runs)]
-    return tables or [_of_main_metrics(comparison)]
+    applying = {table.name for run in comparison.runs for table in _applying(run)}
+    return [table for name, table in declared.items() if name in applying] or [_of_main_metrics(comparison)]
 
 
-def _applies(table: PaperTable, run: Run) -> bool:
-    is_meant = all(str(run.details.get(key)) == value for key, value in table.when.items())
-    return is_meant and any(run.value(column.metric) is not None for column in table.columns)
+def _applying(run: Run) -> list[PaperTable]:
+    tables = [table for table in run.paper if any(run.value(column.metric) is not None for column in table.columns)]
+    tables = [t for t in tables if all(str(run.details.get(key, value)) == value for key, value in t.when.items())]
+    # A run of format 1 may lack the details that tell the tables apart. It gets those that assume least.
+    assumed = [len(table.when.keys() - run.details.keys()) for table in tables]
+    allowed = min(assumed, default=0) if run.format == 1 else 0
+    return [table for table, count in zip(tables, assumed, strict=True) if count <= allowed]
 
 
 def _of_main_metrics(comparison: Comparison) -> PaperTable:

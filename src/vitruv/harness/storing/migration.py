@@ -4,6 +4,7 @@ It kept no masks, worst frames or influences, and none can be made up. Its label
 protocol, if there is one.
 """
 
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from vitruv.harness.storing.sharing import without_paths
 from vitruv.stats import Sample
 from vitruv.stats.intervals import RUN_TO_RUN
 
+PLACEHOLDER = re.compile(r"<(\w+)>")
 UNDIRECTED = {"text2motion": "diversity", "preference": "loss_rate"}
 """How the names begin of the metrics that had a direction, although noise or missing answers improve them."""
 
@@ -31,7 +33,7 @@ def summary_from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         about, declared = kind.about, {metric.name: metric.label for metric in kind.catalogue}
     except SetupError:
         about, declared = About(), {}
-    labels = table_labels({name: declared.get(name, "") for name in content["metrics"]})
+    labels = table_labels({name: _label(name, declared) for name in content["metrics"]})
     metrics = {name: _metric(content["protocol"], name, old, labels[name]) for name, old in content["metrics"].items()}
 
     given = [item for value in content["options"].values() for item in (value if isinstance(value, list) else [value])]
@@ -51,6 +53,16 @@ def summary_from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         "paper": about.paper,
         "grouping": about.grouping,
     }
+
+
+def _label(name: str, declared: dict[str, str]) -> str:
+    """A catalogue may list a family of metrics once, as `hps_people_<N>` with the label `HPS, N = <N>`."""
+    if name in declared:
+        return declared[name]
+    for family in sorted(declared, key=lambda family: -len(PLACEHOLDER.sub("", family))):
+        if "<name>" not in family and (parts := re.fullmatch(PLACEHOLDER.sub(r"(?P<\1>[^_]+)", family), name)):
+            return PLACEHOLDER.sub(lambda place: parts[place[1]], declared[family])
+    return ""
 
 
 def _metric(protocol: str, name: str, old: dict[str, Any], label: str) -> dict[str, Any]:
