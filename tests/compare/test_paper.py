@@ -81,7 +81,9 @@ def test_rows_by_group_hold_each_groups_own_mean(runs, cli):
     assert [(row["group"], round(float(row["value"]), 9)) for row in lines[:3]] == [("", 10.5), ("l", 10), ("r", 11)]
     assert re.search(r"^r +base +11\.00", compared(), re.MULTILINE)
     assert "| l | ours | **8.10**" in compared("--format", "markdown")
-    assert rows_of(compared("--paper", "--format", "latex"))[2][0] == "l"
+    rows = rows_of(compared("--paper", "--format", "latex"))
+    assert [row[0] for row in rows[1:]] == ["Side", "l", "r", "all"]
+    assert (rows[2][2], rows[2][5]) == ("10.00", r"\textbf{8.10}")
     refused = cli("compare", runs[0].path, "--by", "object")
     assert (refused.code, "--by side" in refused.err) == (2, True)
 

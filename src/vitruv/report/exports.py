@@ -111,8 +111,10 @@ def sheets_as_csv(sheets: Sequence[Sheet]) -> str:
                 line[heading.full_text] = cell.value
                 if cell.plus_minus:
                     line[f"{heading.full_text} ±"] = cell.plus_minus
-            marks = [*row.marks, *(mark for heading in sheet.headings for mark in heading.header_marks)]
-            lines.append(line | row.disclosed | {"notes": " ".join([*_footnotes(sheet, marks), *sheet.notes])})
+            marks = [*row.marks, *(mark for heading in sheet.headings for mark in heading.marks)]
+            lines.append(
+                line | row.disclosed | {"notes": " ".join([*_footnotes(sheet, marks), *sheet.notes, *sheet.asides])}
+            )
     columns = [column for line in sorted(lines, key=len, reverse=True) for column in line if column != "notes"]
     return _csv([*dict.fromkeys(columns), "notes"], lines)
 
@@ -123,7 +125,7 @@ def sheets_as_json(comparison: Comparison, sheets: Sequence[Sheet]) -> str:
             "title": sheet.title,
             "columns": [
                 {key: getattr(heading, key) for key in ("metric", "header", "label", "unit", "arrow")}
-                | {"notes": _footnotes(sheet, heading.header_marks)}
+                | {"notes": _footnotes(sheet, heading.marks)}
                 for heading in sheet.headings
             ],
             "rows": [

@@ -17,20 +17,23 @@ from vitruv.report.grids import one_line
 from vitruv.report.latex_text import breakable, ems, latex_text
 from vitruv.report.markup import plus_minus
 from vitruv.report.sheet import Cell, Heading, Row, Sheet
+from vitruv.report.turning import methods_across
 
 # In points: one column of a two-column article, the text of a one-column article, and that of a two-column one.
 COLUMN, NARROW_PAGE, PAGE = 229, 345, 469
-PAGE_HEIGHT = 490
+PAGE_HEIGHT = 520
 FONTS = {r"\small": 9.0, r"\footnotesize": 8.2, r"\scriptsize": 7.7}
 """The points that one of `ems` takes in each. Computer Modern's small sizes are wide for their height."""
-FITS = [(font, is_tight) for is_tight in (False, True) for font in FONTS]
-"""What is tried in turn. In a tight table, each end of an interval has a line of its own."""
 SCRIPT = FONTS[r"\scriptsize"]
-LINE, GAP = 11, 8
-WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_DISCLOSURE = 135, 85, 70
-HEADING_CHARACTERS, TIGHT_CHARACTERS = 10, 6
+LEADING, SMALL_LINE, GAP = 1.22, 9.5, 8
+WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_GROUP, WIDEST_DISCLOSURE = 135, 85, 100, 70
+HEADING_CHARACTERS, NAME_CHARACTERS = 10, 15
 LONGEST_WORD = 20
-SUBSCRIPT = re.compile(r"(?<=[A-Za-z])\\_([A-Za-z0-9]+)")
+SUBSCRIPT = re.compile(r"(?<=[A-Z])\\_([A-Za-z0-9]+)")
+MACROS = {
+    r"\under{": r"\def\under#1#2{\vtop{\halign{\hfil##\hfil\cr\strut#1\cr\scriptsize\strut#2\cr}}}",
+    r"\stack{": r"\def\stack#1{\vbox{\halign{\hfil\strut##\hfil\cr#1\cr}}}",
+}
 ROW_END = r" \\"
 
 Item = TypeVar("Item")
@@ -50,15 +53,15 @@ class _Column:
 
 def latex_table(sheet: Sheet, signature: str) -> str:
     """One tabular, if it can fit a page. Further columns go into further tabulars, and further rows into floats."""
-    font, panels = _panels(sheet)
+    sheet, font, panels = _laid_out(sheet)
     is_narrow = all(_width(panel) <= COLUMN for panel in panels)
     blocks = [block for panel in panels for block in _tabulars(sheet, panel, FONTS[font])]
     notes = [f"\\textsuperscript{{{mark}}}\\,{breakable(text)}" for text, mark in sheet.footnotes.items()]
     notes += map(breakable, [*sheet.legend("Bold"), *sheet.notes])
-    for some in _filled(((note, 4.2 * len(note) / COLUMN * LINE) for note in notes), PAGE_HEIGHT):
-        if some:
-            height = 4.2 * len(" ".join(some)) / (COLUMN if is_narrow else NARROW_PAGE) * LINE
-            blocks.append(([r"\parbox{\linewidth}{\footnotesize\raggedright", *some, "}"], height))
+    per_character = 4.1 * SMALL_LINE / (COLUMN if is_narrow else NARROW_PAGE)
+    for some in _filled(((note, per_character * len(note)) for note in notes), PAGE_HEIGHT) if notes else ():
+        height = per_character * len(" ".join(some)) + SMALL_LINE
+        blocks.append(([r"\parbox{\linewidth}{\footnotesize\raggedright", *some, "}"], height))
 
     environment = "table" if is_narrow else "table*"
     lines = [f"% {one_line(text)}" for text in (r"Needs \usepackage{booktabs}.", signature, *sheet.asides)]
@@ -70,8 +73,7 @@ def latex_table(sheet: Sheet, signature: str) -> str:
             f"\\caption{{{breakable(sheet.title)}{', continued' if number else ''}.}}\\smallskip",
             r"\ifdefined\resizebox\else\def\resizebox#1#2#3{#3}\fi",
         ]
-        if any(r"\under{" in line for line in content):
-            lines.append(r"\def\under#1#2{\vtop{\halign{\hfil##\hfil\cr#1\cr\scriptsize\strut#2\cr}}}")
+        lines += [definition for use, definition in MACROS.items() if any(use in line for line in content)]
         lines += [*content, f"\\end{{{environment}}}"]
     return "\n".join(lines)
 
@@ -92,34 +94,44 @@ def _width(columns: Iterable[_Column]) -> float:
     return sum(column.width + GAP for column in columns)
 
 
-def _panels(sheet: Sheet) -> tuple[str, list[list[_Column]]]:
-    """The font, and the columns of each tabular."""
-    for font, is_tight in FITS if not sheet.headings[0].tier else ():
+def _laid_out(sheet: Sheet) -> tuple[Sheet, str, list[list[_Column]]]:
+    """The sheet, turned if need be; the font; and the columns of each tabular."""
+    for tried, font in _attempts(sheet):
         size = FONTS[font]
-        before, figures = _leading_columns(sheet, size, NARROWEST_NAMES), _figure_columns(sheet, size, is_tight)
+        before, figures = _leading_columns(tried, size, NARROWEST_NAMES), _figure_columns(tried, size)
         if _width(before + figures) <= PAGE:
             others = _width([*before[:-1], *figures]) + GAP
             room = max(NARROW_PAGE - others, min(WIDEST_UNWRAPPED, PAGE - others))
-            return font, [_leading_columns(sheet, size, room) + figures]
+            return tried, font, [_leading_columns(tried, size, room) + figures]
 
     font, size = next(iter(FONTS.items()))
     before, panels = _leading_columns(sheet, size, NARROWEST_NAMES), []
-    for tier, members in groupby(
-        _figure_columns(sheet, size, False), lambda column: column.of.tier if column.of else ""
-    ):
+    for tier, members in groupby(_figure_columns(sheet, size), lambda column: column.of.tier if column.of else ""):
         names = replace(before[-1], heading=[f"\\emph{{{tier}}}", *before[-1].heading]) if tier else before[-1]
         sized = ((column, column.width + GAP) for column in members)
         panels += [[*before[:-1], names, *some] for some in _filled(sized, NARROW_PAGE - _width(before))]
-    return font, panels
+    return sheet, font, panels
+
+
+def _attempts(sheet: Sheet) -> Iterator[tuple[Sheet, str]]:
+    """The ways to make one tabular of it, the best first. A sheet of all tiers has one for each."""
+    if not sheet.headings[0].tier:
+        yield from ((sheet, font) for font in FONTS)
+        if not sheet.group_heading:
+            yield from ((methods_across(sheet), font) for font in FONTS)
 
 
 def _leading_columns(sheet: Sheet, size: float, room: float) -> list[_Column]:
     """The groups, if there are any, and the rows' names."""
     rows = sheet.rows
     names = _text_column(sheet.row_heading, [row.name for row in rows], size, room, [row.marks for row in rows])
-    if not sheet.group_heading:
-        return [names]
-    return [_text_column(sheet.group_heading.capitalize(), [row.group for row in rows], size, NARROWEST_NAMES), names]
+    columns = [names]
+    if sheet.group_heading:
+        groups = [row.group for row in rows]
+        columns.insert(0, _text_column(sheet.group_heading.capitalize(), groups, size, WIDEST_GROUP))
+    if sheet.is_turned:
+        columns[0] = replace(columns[0], cells=_with_subscripts(columns[0].cells))
+    return columns
 
 
 def _text_column(
@@ -137,22 +149,22 @@ def _text_column(
     return _Column([latex_text(heading)], cells, min(width, room), f"p{{{room:.0f}pt}}" if wraps else "l", lines)
 
 
-def _figure_columns(sheet: Sheet, size: float, is_tight: bool) -> list[_Column]:
+def _figure_columns(sheet: Sheet, size: float) -> list[_Column]:
     columns = [
         _text_column(key.capitalize(), [row.disclosed.get(key, DASH) for row in sheet.rows], size, WIDEST_DISCLOSURE)
         for key in sheet.disclosures
     ]
     for position, heading in enumerate(sheet.headings):
-        columns.append(_metric_column(sheet, heading, [row.cells[position] for row in sheet.rows], size, is_tight))
+        columns.append(_metric_column(sheet, heading, [row.cells[position] for row in sheet.rows], size))
     if sheet.has_coverage:
-        columns.append(_coverage_column(sheet.rows, size, is_tight))
+        columns.append(_coverage_column(sheet.rows, size))
     return columns
 
 
-def _metric_column(sheet: Sheet, heading: Heading, cells: Sequence[Cell], size: float, is_tight: bool) -> _Column:
+def _metric_column(sheet: Sheet, heading: Heading, cells: Sequence[Cell], size: float) -> _Column:
     texts, widths, heights = [], [], []
     for cell in cells:
-        spread, below = plus_minus(sheet, cell), _small_lines(cell.below, is_tight)
+        spread, below = plus_minus(sheet, cell), cell.below
         value = "--" if cell.value == DASH else _signed(cell.value)
         value = f"\\textbf{{{value}}}" if cell.is_best else value
         width = size * ems(cell.value) * (1.15 if cell.is_best else 1)
@@ -166,15 +178,17 @@ def _metric_column(sheet: Sheet, heading: Heading, cells: Sequence[Cell], size: 
         widths += [width, *(SCRIPT * ems(line.replace("-", "+")) for line in below)]
         heights.append(1 + len(below))
 
-    lines = _heading_lines(heading, max(widths) / size, TIGHT_CHARACTERS if is_tight else HEADING_CHARACTERS)
+    lines = _heading_lines(heading, max(widths) / size, NAME_CHARACTERS if sheet.is_turned else HEADING_CHARACTERS)
     written = [latex_text(line) for line in lines]
     if not _is_name(heading):
-        written = [SUBSCRIPT.sub(r"\\textsubscript{\1}", line) for line in written]
+        written = _with_subscripts(written)
+    if not heading.header:
+        written[-1] += _superscript(",".join(heading.marks))
     return _Column(written, texts, max(*widths, *(size * ems(line) for line in lines)), lines=heights, of=heading)
 
 
-def _small_lines(texts: Sequence[str], is_tight: bool) -> list[str]:
-    return [line for text in texts for line in (text.rsplit(" ", 1) if is_tight else [text])]
+def _with_subscripts(labels: Iterable[str]) -> list[str]:
+    return [SUBSCRIPT.sub(r"\\textsubscript{\1}", label) for label in labels]
 
 
 def _over(text: str, lines: Iterable[str]) -> str:
@@ -193,7 +207,7 @@ def _heading_lines(heading: Heading, room: float, characters: int) -> list[str]:
     if ems(heading.text) <= room:
         return [heading.text]
     lines = _wrapped(heading.label, max(characters, round(2 * room)), at_underscores=_is_name(heading))
-    if heading.unit or characters == TIGHT_CHARACTERS:
+    if heading.unit:
         return [*lines, replace(heading, label="").text]
     return [*lines[:-1], f"{lines[-1]} {heading.arrow}".rstrip()]
 
@@ -206,10 +220,10 @@ def _wrapped(text: str, characters: int, *, at_underscores: bool = True) -> list
     return [part for line in lines for part in textwrap.wrap(line, max(characters, LONGEST_WORD))] or [""]
 
 
-def _coverage_column(rows: Sequence[Row], size: float, is_tight: bool) -> _Column:
+def _coverage_column(rows: Sequence[Row], size: float) -> _Column:
     cells, heights, width = [], [], size * ems("Coverage")
     for row in rows:
-        share, below = _text(row.coverage[0] if row.coverage else DASH), _small_lines(row.coverage[1:], is_tight)
+        share, below = _text(row.coverage[0] if row.coverage else DASH), row.coverage[1:]
         cells.append(_over(share, map(latex_text, below)))
         heights.append(1 + len(below))
         width = max(width, size * ems(share), *(SCRIPT * ems(line) for line in below))
@@ -219,8 +233,10 @@ def _coverage_column(rows: Sequence[Row], size: float, is_tight: bool) -> _Colum
 def _tabulars(sheet: Sheet, columns: Sequence[_Column], size: float) -> Iterator[tuple[list[str], float]]:
     """The lines of each with its height: one, or as many as it takes for each to fit a page."""
     head = [*_headers(columns, size), " & ".join(_stacked(column.heading) for column in columns) + ROW_END]
-    heights = [LINE * max(column.lines[row] for column in columns) + 4 for row in range(len(sheet.rows))]
-    above = LINE * (2 + len(head) + max(len(column.heading) for column in columns))
+    line = LEADING * size
+    heights = [line * max(column.lines[row] for column in columns) for row in range(len(sheet.rows))]
+    heights = [height + 3 if height > line else height for height in heights]
+    above = line * (1 + len(head) + max(len(column.heading) for column in columns))
     sections = [list(rows) for _, rows in groupby(range(len(sheet.rows)), lambda row: sheet.rows[row].group)]
     room = PAGE_HEIGHT - above
     parts = [part for rows in sections for part in _filled(((row, heights[row]) for row in rows), room)]
@@ -239,7 +255,7 @@ def _tabulars(sheet: Sheet, columns: Sequence[_Column], size: float) -> Iterator
 def _headers(columns: Sequence[_Column], size: float) -> list[str]:
     """The line of headings that span several columns, with the rules under them."""
     cells, rules, start = [], "", 1
-    for (header, marks), members in groupby(columns, lambda c: (c.of.header, c.of.header_marks) if c.of else ("", ())):
+    for (header, marks), members in groupby(columns, lambda c: (c.of.header, c.of.marks) if c.of else ("", ())):
         spanned = list(members)
         if header:
             # It is wrapped so as to make its columns no wider.
@@ -272,7 +288,7 @@ def _body(sheet: Sheet, columns: Sequence[_Column], rows: Sequence[int]) -> Iter
 
 
 def _stacked(lines: Sequence[str]) -> str:
-    return lines[0] if len(lines) == 1 else "\\shortstack{" + r"\\".join(f"\\strut {line}" for line in lines) + "}"
+    return lines[0] if len(lines) == 1 else "\\stack{" + r"\cr ".join(lines) + "}"
 
 
 def _text(text: str) -> str:
@@ -284,4 +300,6 @@ def _superscript(marks: str) -> str:
 
 
 def _signed(numbers: str) -> str:
-    return numbers.replace("-", "$-$")
+    return (
+        re.sub(r"-(?=\d)", "$-$", latex_text(numbers)).replace("{[}", "[").replace("{]}", "]")
+    )  # never at a row's start

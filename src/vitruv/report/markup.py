@@ -22,7 +22,7 @@ def grid(
     """The line of headings and a line for each row, and the position of the first column of figures."""
     before = [sheet.group_heading.capitalize()] if sheet.group_heading else []
     before += [sheet.row_heading, *(key.capitalize() for key in sheet.disclosures)]
-    headings = [marked(text(heading.full_text), heading.header_marks) for heading in sheet.headings]
+    headings = [marked(text(heading.full_text), heading.marks) for heading in sheet.headings]
     lines = [[*map(text, before), *headings, *(["Coverage"] if sheet.has_coverage else [])]]
     for row in sheet.rows:
         line = [text(row.group)] if sheet.group_heading else []

@@ -30,14 +30,14 @@ def make_sheet(
     intervals: bool = True,
     compact: bool = False,
 ) -> Sheet:
-    """A `compact` one is for a page: coverage is one column, and no table of tests follows it."""
+    """A `compact` one is for a page: it has a digit less, one column of coverage, and no table of tests after it."""
     declared = comparison.metrics
     by_tier = not all(declared.get(name.removesuffix(RELEASED), declared[name]).headline for name in metrics)
     by_tier &= len(metrics) == len(declared) or not compact
     headings = [heading_of(name, declared[name], by_tier=by_tier) for name in metrics]
     sheet = Sheet(f"{comparison.runs[0].protocol}: {remarks.size_of(comparison)}", headings)
     sheet.has_coverage = compact or by is not None
-    sheet.sizes = {name: size_of_column(comparison, name) for name in metrics}
+    sheet.sizes = {name: size_of_column(comparison, name) * (10 if compact else 1) for name in metrics}
     groups = []
     if by is not None:
         sheet.group_heading, groups = group_name(comparison, by), groups_of(comparison, metrics)
@@ -46,16 +46,16 @@ def make_sheet(
     for group in groups:
         sheet.rows += filler.rows(group)
     sheet.rows += filler.rows(None)
-    sheet.notes = [note.replace("`", "") for note in dict.fromkeys(filler.notes())]
+    remarks.add_notes(sheet, comparison, filler.notes())
     return sheet
 
 
 def size_of_column(comparison: Comparison, metric: str) -> float:
-    """The value that sets its decimals. For a column of zeros, that is how far the intervals go."""
+    """The value that sets its decimals. For figures near 0, that is how wide their intervals are."""
     estimates = [run.metrics[metric] for run in comparison.runs if metric in run.metrics]
-    if sizes := sorted(abs(estimate.value) for estimate in estimates if estimate.value):
-        return min(sizes[-1], 10 * sizes[0])
-    return max((estimate.interval.high for estimate in estimates if estimate.interval), default=0)
+    narrowest = min((own.high - own.low for estimate in estimates if (own := estimate.interval)), default=0)
+    sizes = sorted(abs(estimate.value) for estimate in estimates if estimate.value)
+    return max(min(sizes[-1], 10 * sizes[0]) if sizes else 0, narrowest / 2)
 
 
 @dataclass
@@ -150,7 +150,6 @@ class _Filler:
             yield f"Tests are against {baseline}, paired, and Holm-adjusted {comparison.families}."
         if any(name.endswith(RELEASED) for name in self.metrics):
             yield sentence(first.released_note)
-        yield from remarks.notes_on_runs(comparison)
 
 
 def _copied(paper: Reported, metric: str) -> Cell:

@@ -16,9 +16,9 @@ from vitruv.report.figures import ARROWS, decimals_for
 from vitruv.report.own_sheet import size_of_column
 from vitruv.report.remarks import ALL
 from vitruv.report.sheet import Cell, Heading, Row, Sheet
+from vitruv.report.turning import groups_down, groups_in_blocks
 
 MOST_COLUMNS_ACROSS = 10
-"""Up to this many, a table by groups has its methods side by side."""
 LARGEST_IN_FULL = 1e7
 
 
@@ -35,7 +35,7 @@ def paper_tables(comparison: Comparison, wanted: str | None = None) -> list[Pape
 
 
 def _applying(run: Run) -> list[PaperTable]:
-    tables = [table for table in run.paper if any(run.value(column.metric) is not None for column in table.columns)]
+    tables = [table for table in run.paper if any(_figure(run, c, None)[1] is not None for c in table.columns)]
     tables = [t for t in tables if all(str(run.details.get(key, value)) == value for key, value in t.when.items())]
     # A run of format 1 may lack the details that tell the tables apart. It gets those that assume least.
     assumed = [len(table.when.keys() - run.details.keys()) for table in tables]
@@ -89,21 +89,13 @@ def _table_of_group(comparison: Comparison, table: PaperTable, group: str) -> Sh
 
 
 def _table_by_groups(comparison: Comparison, table: PaperTable, by: str, groups: Sequence[str]) -> Sheet:
-    sheet = _Filler(comparison, table).sheet([*groups, None])
-    methods = {row.name: row for row in sheet.rows}
-    if len(methods) * len(sheet.headings) > MOST_COLUMNS_ACROSS or sheet.disclosures or len(methods) == 1:
-        return replace(sheet, group_heading=by)
-    headings = [
-        replace(heading, label=f"{heading.header} {heading.label}".strip(), header=name, header_marks=row.marks)
-        for name, row in methods.items()
-        for heading in sheet.headings
-    ]
-    cells, blank = {(row.group, row.name): row.cells for row in sheet.rows}, [Cell()] * len(sheet.headings)
-    rows = [
-        Row(group, [cell for name in methods for cell in cells.get((group, name), blank)]) for group in (*groups, ALL)
-    ]
-    rows[-1] = replace(rows[-1], kind="reference")  # which sets it apart
-    return replace(sheet, headings=headings, rows=rows, row_heading=by.capitalize())
+    sheet = replace(_Filler(comparison, table).sheet([*groups, None]), group_heading=by)
+    methods = len({row.name for row in sheet.rows})
+    if methods == 1:
+        return sheet
+    if methods * len(sheet.headings) <= MOST_COLUMNS_ACROSS and not sheet.disclosures:
+        return groups_down(sheet, [*groups, ALL])
+    return groups_in_blocks(sheet, [*groups, ALL])
 
 
 @dataclass
@@ -119,12 +111,11 @@ class _Filler:
         for group in groups:
             label = "" if len(groups) == 1 else ALL if group is None else group
             sheet.rows += [replace(row, group=label) for row in self._rows(sheet, group)]
-        sheet.notes = [note.replace("`", "") for note in dict.fromkeys(self._notes(sheet))]
-        sheet.asides = [aside.replace("`", "") for aside in dict.fromkeys(self._asides())]
+        remarks.add_notes(sheet, self.comparison, self._notes(sheet), self._asides())
         return sheet
 
     def _heading(self, column: PaperColumn) -> Heading:
-        estimate = self.comparison.metrics.get(column.metric)
+        estimate = self.comparison.metrics.get(column.metric) or self.comparison.metrics.get(column.alternative)
         arrow = "→" if column.nearest_to else ARROWS[estimate.direction if estimate else None].strip()
         return Heading(column.metric, column.label, column.unit, arrow, column.header)
 
@@ -167,15 +158,15 @@ class _Filler:
         return Cell(printed(value), plus_minus=printed(spread) if self.table.plus_minus and spread is not None else "")
 
     def _notes(self, sheet: Sheet) -> Iterator[str]:
-        columns = [column for column in self.table.columns if column.metric in self.comparison.metrics]
-        if released := [f"{c.header} {c.label}".strip() for c in columns if c.metric.endswith(RELEASED)]:
+        columns = self.table.columns
+        filled = [c for c in columns if any(run.value(c.metric) is not None for run in self.comparison.runs)]
+        if released := [f"{c.header} {c.label}".strip() for c in filled if c.metric.endswith(RELEASED)]:
             which = "all columns" if len(released) == len(columns) else in_words(list(dict.fromkeys(released)))
             yield f"As in published rows, the benchmark's released code defines {which} (the {RELEASED} metrics)."
         if any(cell.plus_minus for row in sheet.rows if row.kind == "run" for cell in row.cells):
             yield "± is 1.96 standard deviations over the root of the number of seeds: generator noise alone."
         for reference in dict.fromkeys(column.nearest_to for column in columns if column.nearest_to):
             yield f"→ means that nearer to {reference} is better."
-        yield from remarks.notes_on_runs(self.comparison)
 
     def _asides(self) -> Iterator[str]:
         comparison, first = self.comparison, self.comparison.runs[0]

@@ -1,10 +1,10 @@
 """What must be said beside a run's figures, in every table and paragraph that is made from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from vitruv.errors import counted
+from vitruv.errors import counted, in_words
 from vitruv.harness.comparing.comparison import Comparison
 from vitruv.harness.comparing.reported import Reported
 from vitruv.harness.contract.trials import Status
@@ -84,7 +84,16 @@ def _disclosed(source: str, privileges: Sequence[str] | None, contact: str | Non
     return {"source": source or DASH, "privileges": given, "contact": contact or DASH}
 
 
-def notes_on_runs(comparison: Comparison) -> Iterator[str]:
+def add_notes(sheet: Sheet, comparison: Comparison, notes: Iterable[str], asides: Iterable[str] = ()) -> None:
+    """The sheet's own, and then those on its runs."""
+    said, aside = [*notes, *_on_comparison(comparison)], list(asides)
+    # The runs' notes say how their figures compare with published ones. A paper's reader needs that only beside such.
+    (said if comparison.reported else aside).extend(_notes_of_runs(comparison))
+    sheet.notes = [text.replace("`", "") for text in dict.fromkeys(said)]
+    sheet.asides = [text.replace("`", "") for text in dict.fromkeys(aside)]
+
+
+def _on_comparison(comparison: Comparison) -> Iterator[str]:
     runs = comparison.runs
     if comparison.curve and len({run.name for run in runs}) > 1:
         yield f"The levels are the runs {', '.join(run.name for run in runs)}."
@@ -92,4 +101,12 @@ def notes_on_runs(comparison: Comparison) -> Iterator[str]:
         yield "The rows have unequal privileges: this compares sources, and is no ranking."
     for name, run in zip(comparison.names, runs, strict=True):
         yield from (f"{name} is incomplete: {reason}" for reason in run.incomplete)
-        yield from (note if all(note in other.notes for other in runs) else f"{name}: {note}" for note in run.notes)
+
+
+def _notes_of_runs(comparison: Comparison) -> Iterator[str]:
+    having: dict[str, list[str]] = {}
+    for name, run in zip(comparison.names, comparison.runs, strict=True):
+        for note in dict.fromkeys(run.notes):
+            having.setdefault(note, []).append(name)
+    for note, names in having.items():
+        yield note if len(names) == len(comparison.runs) else f"{in_words(names)}: {note}"

@@ -20,7 +20,8 @@ class Heading:
     arrow: str = ""
     header: str = ""
     """What stands over it and over its neighbours that have the same."""
-    header_marks: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    """Those of the method that its header, or else its label, names."""
     tier: str = ""
     """Only in a table that sets the tiers apart."""
 
@@ -84,6 +85,8 @@ class Sheet:
     row_heading: str = "Method"
     group_heading: str = ""
     """What the groups are, if the rows have any."""
+    is_turned: bool = False
+    """Whether the columns are the methods."""
     has_coverage: bool = False
     raises_plus_minus: bool = False
     sizes: dict[str, float] = field(default_factory=dict)

@@ -54,7 +54,7 @@ def wide_text(sheet: Sheet) -> str:
         for column, heading in enumerate(sheet.headings, start=first):
             lines[0][column] = heading.text
             if heading.header != previous:
-                headers[column] = heading.header + _marked(heading.header_marks)
+                headers[column] = heading.header + _marked(heading.marks)
             previous = heading.header
         lines.insert(0, headers)
     table = aligned(lines, right=range(first, len(lines[0])))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -110,7 +110,9 @@ def _columns(runs: Sequence[Run], metrics: dict[str, Estimate], wanted: str | No
             raise SetupError(f"but there is no table {quoted(wanted)}. {suggestion(wanted, names)}")
     if not tables:
         return [PaperColumn(estimate.label, name) for name, estimate in metrics.items()]
-    return [column for table in tables for column in table.columns if column.metric in metrics]
+    columns = [column for table in tables for column in table.columns]
+    columns = [column if column.metric in metrics else replace(column, metric=column.alternative) for column in columns]
+    return [column for column in columns if column.metric in metrics]
 
 
 def _placed(
