@@ -26,6 +26,7 @@ SUITES = (
     "efficacy",
     "reports",
     "coverage",
+    "verdicts",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the tables of docs/speed.md.")

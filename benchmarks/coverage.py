@@ -114,6 +114,40 @@ def crossed_coverage(participants, items, rate):
     return percent_covered(intervals, rate)
 
 
+def gross_errors(generator, size):
+    """One case in twenty loses track, and its error is twenty times as large."""
+    return generator.lognormal(0, 0.3, size) * np.where(generator.random(size) < 0.05, 20, 1)
+
+
+HARD_CASES = {
+    "Normal values": (lambda generator, size: generator.normal(size=size), 0, (4, 5, 7)),
+    "Log-normal values, sigma 0.5": (
+        lambda generator, size: generator.lognormal(0, 0.5, size),
+        math.exp(0.125),
+        (4, 5, 7),
+    ),
+    "Log-normal values, sigma 1.5": (
+        lambda generator, size: generator.lognormal(0, 1.5, size),
+        math.exp(1.125),
+        (24, 100),
+    ),
+    "5% of errors twenty times too large": (gross_errors, math.exp(0.045) * 1.95, (24, 100)),
+}
+"""How to draw a value for each cluster, their true mean, and the numbers of clusters."""
+
+
+def hard_cases():
+    header("One case in each cluster", "Clusters", "Covers", "Names a dominant cluster")
+    for target, (draw, truth, sizes) in HARD_CASES.items():
+        covered, warned = [], []
+        for size in sizes:
+            generator = np.random.default_rng(size)
+            intervals = stats.bootstrap_intervals([stats.Sample.of(draw(generator, size)) for _ in range(STUDIES)])
+            covered.append(f"{percent_covered(intervals, truth):.1f}")
+            warned.append(f"{100 * np.mean([bool(interval.dominance) for interval in intervals]):.0f}")
+        row(target, *(" / ".join(map(str, column)) for column in (sizes, covered, warned)))
+
+
 def allowed_gap(percent):
     """Three standard errors of the difference of two simulations, and the design study's rounding."""
     return 3 * math.sqrt(2 * percent * (100 - percent) / STUDIES) + 0.5
@@ -128,6 +162,8 @@ def main(scratch, arguments):
     header("Participants x items", *(f"{participants} x {items}" for participants, items in CROSSED))
     for rate in (0.5, 0.83):
         row(f"Rate {rate:.0%}", *(f"{crossed_coverage(*shape, rate):.1f}" for shape in CROSSED))
+
+    hard_cases()
 
     for target, designed in DESIGNED.items():
         for column, percent in zip(found, designed, strict=True):
