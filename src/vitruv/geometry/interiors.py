@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from vitruv.arrays import Array, ArrayLike, Floats, Ints, lengths
+from vitruv.arrays import Array, ArrayLike, Floats, Ints, as_floats, lengths
 from vitruv.geometry.meshes import Mesh
 from vitruv.geometry.rotations import unit
 from vitruv.geometry.shapes import joined, places_when_welded
-from vitruv.geometry.solids import audit, edge_uses, welded_faces, windings
+from vitruv.geometry.solids import edge_uses, enclosed_volume, welded_faces, windings
 from vitruv.geometry.tree import Tree, cloud, morton_order
 
 INSIDE, OUTSIDE, UNDECIDED = 1, 0, -1
@@ -44,7 +44,7 @@ def why_not_closed(mesh: Mesh) -> str | None:
     uses, forward = edge_uses(faces)
     if unbalanced := np.count_nonzero(uses != 2 * forward):
         return f"{unbalanced:,} edges that are open or whose faces run the same way"
-    if audit(mesh).is_flat:
+    if enclosed_volume(mesh)[1]:
         return "no volume"
     areas = np.diff(mesh.running_areas, prepend=0)
     _, copies = _copies(mesh)
@@ -85,7 +85,7 @@ class Interior:
     def stretched(self, stretch: Floats) -> Self:
         """Under a (3, 3) map. Distances change with it; the rays of a vote stay as they were."""
         mesh = Mesh(self.mesh.vertices @ stretch.T, self.mesh.faces)
-        return replace(self, mesh=mesh, unstretched=(self, np.linalg.inv(stretch)))
+        return replace(self, mesh=mesh, unstretched=(self, as_floats(np.linalg.inv(stretch))))
 
     def classify(self, points: ArrayLike) -> Array:
         """`INSIDE`, `OUTSIDE` or `UNDECIDED` for each of the (N, 3) points.
@@ -100,7 +100,7 @@ class Interior:
             return original.classify(given @ back.T)
         if self.is_voted:
             return _vote(self.tree, given)
-        return (windings(self.tree, given) != 0).astype(np.int8)
+        return np.asarray(windings(self.tree, given) != 0, np.int8)
 
     def sure_escapes(self, points: Floats) -> Ints:
         """A quick lower bound on how many rays of each point's vote hit nothing.
@@ -145,8 +145,8 @@ def _vote(tree: Tree, points: Floats) -> Array:
         escaped += hits == 0
         odd += hits & 1
         if cast >= QUORUM and cast % 4 == 0:
-            is_outside = (escaped >= QUORUM) | ((escaped > 0) & (odd + RAYS - cast <= QUORUM))
-            open_cases, voters, escaped, odd = (values[~is_outside] for values in (open_cases, voters, escaped, odd))
+            stay = (escaped < QUORUM) & ((escaped == 0) | (odd + RAYS - cast > QUORUM))
+            open_cases, voters, escaped, odd = open_cases[stay], voters[stay], escaped[stay], odd[stay]
     classes = np.full(len(points), OUTSIDE, np.int8)
     classes[open_cases] = np.where((escaped == 0) & (odd > QUORUM), INSIDE, UNDECIDED)
     return classes
@@ -168,5 +168,5 @@ def unresolved_share(interiors: Sequence[Interior]) -> float:
         normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
         offsets = normals * AUDIT_OFFSET * lengths(np.ptp(mesh.vertices, axis=0))
         sides = interior.classify(np.concatenate([points + offsets, points - offsets])).reshape(2, count)
-        unresolved += np.count_nonzero((sides == UNDECIDED).any(axis=0) | (sides == OUTSIDE).all(axis=0))
+        unresolved += int(np.sum((sides == UNDECIDED).any(axis=0) | (sides == OUTSIDE).all(axis=0)))
     return unresolved / AUDIT_SAMPLES

@@ -45,7 +45,7 @@ def shared_volume(body: Interior, others: Sequence[tuple[Floats, Interior]], pit
         shared = np.zeros_like(cells)
         for other in near if cells.any() else ():
             shared |= other.among(cells & ~shared, corner)
-        count += np.count_nonzero(own.among(shared, corner) if body.is_voted else shared)
+        count += int(np.count_nonzero(own.among(shared, corner) if body.is_voted else shared))
     return float(count * pitch**3)
 
 

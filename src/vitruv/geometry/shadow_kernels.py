@@ -45,7 +45,7 @@ def surface_voxels(corners: Floats) -> Floats:
                 if not marked[i, j, k]:
                     marked[i, j, k] = True
                     centres.extend((i - 0.5, j - 0.5, k - 0.5))
-    return np.array(centres).reshape(-1, 3) / VOXELS - 0.5
+    return np.asarray(np.array(centres).reshape(-1, 3) / VOXELS - 0.5)
 
 
 @kernel

@@ -42,16 +42,23 @@ def audit(mesh: Mesh) -> Audit:
     3 open, 0 non-manifold and 0 misoriented edges, and no volume
     """
     uses, forward = edge_uses(welded_faces(mesh))
-    corners = mesh.corners - mesh.corners[0, 0]
-    volume = float(np.vdot(corners[:, 0], np.cross(corners[:, 1], corners[:, 2])) / 6)
-    diagonal = float(np.linalg.norm(np.ptp(corners, axis=(0, 1))))
+    volume, is_flat = enclosed_volume(mesh)
     return Audit(
         open=int(np.sum(uses == 1)),
         non_manifold=int(np.sum(uses > 2)),
         misoriented=int(np.sum((uses == 2) & (forward != 1))),
         volume=volume,
-        is_flat=not abs(volume) > 1e-9 * diagonal**3,
+        is_flat=is_flat,
     )
+
+
+def enclosed_volume(mesh: Mesh) -> tuple[float, bool]:
+    """The signed volume, and whether it is next to nothing."""
+    corners = mesh.corners
+    corners = corners - corners[0, 0]
+    volume = float(np.vdot(corners[:, 0], np.cross(corners[:, 1], corners[:, 2])) / 6)
+    diagonal = float(np.linalg.norm([np.ptp(corners[..., axis]) for axis in range(3)]))
+    return volume, not abs(volume) > 1e-9 * diagonal**3
 
 
 def welded_faces(mesh: Mesh) -> Ints:

@@ -84,7 +84,8 @@ def _vote_deepest_first(
 ) -> None:
     """Raise `depths` and `upper`. A vote costs many times a distance, so only points that could raise one get it."""
     escapes = solid.sure_escapes(points)
-    points, frames, escapes = (values[escapes < QUORUM] for values in (points, frames, escapes))
+    near = np.flatnonzero(escapes < QUORUM)
+    points, frames, escapes = points.take(near, axis=0), frames[near], escapes[near]
     distances = solid.tree.nearest(points).distance * scales[frames]
     pending, at_once = np.lexsort([-distances, frames]), 1
     while True:

@@ -146,6 +146,12 @@ class Motion:
     def rigid(self) -> Bools:
         return is_rotation(self.rotation, ROTATION_WITHIN)
 
+    def doubts(self, shape: ArticulatedObject) -> list[str]:
+        is_limited = np.array(shape.linkage.columns, str) == "revolute"
+        if np.abs(self.state[:, is_limited]).max(initial=0) > 4 * np.pi:
+            return ["a revolute joint makes over two turns. `joint_state` should be in radians, not degrees."]
+        return []
+
     @property
     def is_stretched(self) -> bool:
         return bool(np.ptp(self.scale))

@@ -42,7 +42,7 @@ class Part:
 
     def transforms(self, pose: Pose, dimensions: Floats, state: Floats) -> Floats:
         """The (T, 3, 4) affine maps from `vertices` to centimetres in the camera's frame."""
-        return self.motions(pose, dimensions, state) * np.append(dimensions, 1)
+        return np.asarray(self.motions(pose, dimensions, state) * np.append(dimensions, 1))
 
     def motions(self, pose: Pose, dimensions: Floats, state: Floats) -> Floats:
         """The same from `vertices * dimensions`, which move rigidly."""

@@ -171,7 +171,9 @@ def _outcome(video: Video, runs: Sequence[Prediction], faults: Sequence[tuple[St
     has = [name for name, field in COMPONENTS.items() if any(getattr(run, field) is not None for run in runs)]
     record, reasons = Record(), [text for _, text in faults]
     if states := [run.state for run in runs if run.state is not None]:
-        record = sequence_record(frames, max(run.reached for run in runs), skipped=np.isnan(states).all(axis=0))
+        record = sequence_record(
+            frames, max(run.reached for run in runs), skipped=np.asarray(np.isnan(states).all(axis=0))
+        )
         record.add_mean(f"{video.joint_type}_frame_coverage", record.valid)
     has_joint = any(run.axis is not None or run.origin is not None or (run.joint_type and not faults) for run in runs)
     if not has and not has_joint:

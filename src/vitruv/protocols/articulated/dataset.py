@@ -31,6 +31,7 @@ GROUPS = {
 """Each group, with the prefix of its videos' names."""
 
 LARGEST_ANNOTATION = 16 * MIB
+PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]{1,9}(?:\.[0-9]++)?(?:\n|\Z))++")
 NON_FINITE = re.compile(r"[-+]?(nan|inf|infinity|[\d.]+e\+?\d+)", re.IGNORECASE)
 
 
@@ -139,8 +140,10 @@ def _as_released(text: str) -> float:
 
 
 def _read_states(path: Path) -> Floats:
-    states = []
-    for number, line in enumerate(read_text(path, LARGEST_ANNOTATION).split("\n"), start=1):
+    text, states = read_text(path, LARGEST_ANNOTATION), []
+    if PLAIN_NUMBERS.fullmatch(text):
+        return np.array(text.split(), np.float64)
+    for number, line in enumerate(text.split("\n"), start=1):
         state = parse_number(line)
         if abs(state) <= LARGEST:
             states.append(state)

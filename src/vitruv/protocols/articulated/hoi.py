@@ -16,7 +16,7 @@ from vitruv.harness import OF_METHOD, UNSIGNED, Case, Example, Metric, Options, 
 from vitruv.harness.panels import Panel
 from vitruv.protocols.articulated.dataset import joint_type_of, stray_groups, video_folders
 from vitruv.protocols.articulated.hoi_example import write_hoi_example
-from vitruv.protocols.articulated.hoi_files import CONVENTIONS, Truth, read_truth
+from vitruv.protocols.articulated.hoi_files import CONVENTIONS, Meshes, Truth, read_truth
 from vitruv.protocols.articulated.hoi_layouts import Folders, Packed, with_joint
 from vitruv.protocols.articulated.hoi_metrics import ABOUT, CATALOGUE, COVERAGES, PLAIN, RELEASED, TESTS, THRESHOLDS
 from vitruv.protocols.articulated.hoi_scoring import ERRORS, LARGEST_WITHOUT_HULL
@@ -100,7 +100,8 @@ GT/<group>/<video>/    3d_info.txt, jointstate.txt, gt_axis_origin.json,
         return [*PLAIN, *COVERAGES, *RELEASED]
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
-        meshes, state = {}, None
+        meshes: Meshes = {}
+        state = None
         if trial.prediction:
             meshes, state = trial.prediction.meshes, with_joint(self.options, trial).state
         return hoi_panels(trial.case.truth, meshes, state, record.arrays, self.options.step)

@@ -44,7 +44,7 @@ CONVENTIONS = {
 
 MeshFiles = dict[tuple[str, int], Path]
 """By side, and position among the scheduled frames."""
-Meshes = dict[tuple[str, int], Callable[[], Mesh]]
+Meshes = Mapping[tuple[str, int], Callable[[], Mesh]]
 """Likewise, each read and checked when it is called."""
 
 

@@ -24,7 +24,7 @@ from vitruv.harness import (
     require_names,
     require_no_surplus,
 )
-from vitruv.protocols.interaction.truth import HUMANS, Reference, Truth, humans_of, ignored_keys, read_reference
+from vitruv.protocols.interaction.truth import HUMANS, Reference, Truth, humans_of, ignored_keys
 from vitruv.things.humans import Human, HumanReader
 from vitruv.things.objects import MOTION_KEYS, ArticulatedObject, Motion
 from vitruv.things.pieces import Stream, human_record
@@ -55,14 +55,14 @@ class Prediction:
     def stream(self, truth: Human | None = None, step: int | None = None) -> Stream | None:
         """Over the `sound_frames`."""
         frames = self.sound_frames
-        return self.human and Stream(self.human, self.timeline.rows(frames), truth, frames, step=step)
+        return Stream(self.human, self.timeline.rows(frames), truth, frames, step=step) if self.human else None
 
     def outcome(self, stream: Stream | None = None) -> Record:
         """The status and the coverage, with what a finished `stream` has seen of the stored vertices."""
         timeline, scheduled, motion = self.timeline, self.reference.scheduled, self.motion
         faults, blank = [], np.zeros(len(timeline.valid), bool)
         if motion:
-            blank = ~motion.rotation.any(axis=(1, 2))
+            blank = np.asarray(~motion.rotation.any(axis=(1, 2)))
             not_rigid = Fault(~motion.rigid(), Status.INVALID, "`object_rotation` is not a rotation")
             faults = [Fault(~motion.finite()), not_rigid]
         if len(blank) and blank.all():
@@ -88,7 +88,7 @@ class Sequences(FilePerCase):
 
     def read(self, protocol: Any, trial: Trial[Truth]) -> Reading:
         archive, truth = trial.archive(), trial.case.truth
-        reference = read_reference(protocol, trial.opened.enter_context(Npz(truth.path)), truth.shape, truth.scheduled)
+        reference = truth.reference(protocol, trial.opened.enter_context(Npz(truth.path)))
         rows, human, motion = _parts(archive, humans_of(protocol), protocol.options.pred_skeleton, truth.shape)
         timeline = Timeline.of_prediction(archive, rows, reference.timeline)
         require_no_surplus(archive.path, timeline.length, reference.frames)

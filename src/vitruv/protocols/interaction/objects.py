@@ -26,7 +26,7 @@ class Clock:
     def unbroken(self, derivatives: Floats) -> Floats:
         """Those of the derivatives of the valid frames that span no gap."""
         order = len(self.frames) - len(derivatives)
-        return derivatives[self.frames[order:] - self.frames[: len(derivatives)] == order]
+        return derivatives.compress(self.frames[order:] - self.frames[: len(derivatives)] == order, axis=0)
 
     def with_gaps(self, values: Floats) -> Floats:
         """From the first valid frame to the last, with NaN between them."""

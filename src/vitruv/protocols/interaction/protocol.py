@@ -147,8 +147,7 @@ In metres and radians, for L links and J movable joints:
         if pred and record.valid is not None:
             return preview_sequence(truth.shape, pred.reference, pred, pred.valid_frames(record))
         with Npz(truth.path) as archive:
-            reference = read_reference(self, archive, truth.shape, truth.scheduled)
-            return preview_sequence(truth.shape, reference, None, truth.scheduled[:0])
+            return preview_sequence(truth.shape, truth.reference(self, archive), None, truth.scheduled[:0])
 
     @cached_property
     def _colliders(self) -> Callable[[ArticulatedObject, Enclosure], Colliders]:
@@ -192,13 +191,23 @@ In metres and radians, for L links and J movable joints:
         if not is_rotation(symmetries[:, :3, :3], ROTATION_WITHIN).all():
             raise BadFileError(manifest_path(self), f"a symmetry of {quoted(name)} is not a rotation and a shift")
         with Npz(files[name]) as archive:
-            reference, content, warnings = surveyed(read_reference(self, archive, shape))
+            reference, content, warnings = surveyed(read_reference(self, archive, shape), shape)
         constants = {"penetration_audited": float(not enclosure.fault)}
         if reference.contact is not None:
             constants["label_coverage"] = float(np.mean(reference.contact[reference.scheduled] != -1))
         inputs = reference.inputs(shape, symmetries)
         inputs |= {"solid": not enclosure.fault, "volume_pitch": manifest_of(self).settings.volume_pitch is not None}
         content = digest(content, shape.digest, symmetries)
-        truth = Truth(content, files[name], shape, enclosure, symmetries, reference.scheduled, constants, warnings)
+        truth = Truth(
+            content,
+            files[name],
+            shape,
+            enclosure,
+            symmetries,
+            reference.scheduled,
+            constants,
+            warnings,
+            reference.worth_keeping(),
+        )
         labels = {need: "given" for need, is_given in inputs.items() if is_given}
         return Case(name, truth, cluster=entry.cluster or entry.urdf, labels=labels)

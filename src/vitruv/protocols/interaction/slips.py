@@ -7,13 +7,13 @@ import numpy as np
 from vitruv.arrays import Ints, lengths
 from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_probe
 from vitruv.protocols.interaction.layout import Prediction
-from vitruv.protocols.interaction.measuring import Measured
+from vitruv.protocols.interaction.measuring import SKETCHED_VERTICES, Measured
 from vitruv.protocols.interaction.objects import STILL
 from vitruv.protocols.interaction.truth import Truth
 from vitruv.things.slips import joints_probe, pose_probes
 
-LONGEST_HUMAN, FARTHEST_APART = 10.0, 30.0
-TWO_TURNS = 4 * np.pi
+SHORTEST_HUMAN, LONGEST_HUMAN, FARTHEST_APART = 0.02, 10.0, 30.0
+"""In metres. A hand alone may stand for the human."""
 
 
 def probes(truth: Truth, pred: Prediction, frames: Ints, measured: Measured) -> Iterator[Probe]:
@@ -48,10 +48,10 @@ def doubts(truth: Truth, pred: Prediction, rows: Ints, measured: Measured) -> li
         )
         if size > LONGEST_HUMAN:
             found.append("the human is too large to be in metres. If it is in millimetres or centimetres, convert it.")
+        elif size < SHORTEST_HUMAN and points.shape[1] >= SKETCHED_VERTICES:
+            found.append("the human is too small to be in metres. Check its unit.")
         elif pred.motion and lengths(points[:, 0] - pred.motion.translation[rows]).min() > FARTHEST_APART:
             found.append(f"the human is never within {FARTHEST_APART:g} m of the object. Both should be in metres.")
     if pred.motion:
-        is_limited = np.array(truth.shape.linkage.columns, str) == "revolute"
-        if np.abs(pred.motion.state[rows][:, is_limited]).max(initial=0) > TWO_TURNS:
-            found.append("a revolute joint makes over two turns. `joint_state` should be in radians, not degrees.")
+        found += pred.motion[rows].doubts(truth.shape)
     return found

@@ -1,8 +1,8 @@
-"""One case's ground truth. It is checked and hashed for the schedule, and read again when the case is scored."""
+"""One case's ground truth. It is checked and hashed for the schedule. What is large is read again to score it."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,6 +45,13 @@ class Truth:
     constants: dict[str, float] = field(compare=False)
     """The metrics that no prediction changes."""
     warnings: list[str] = field(compare=False)
+    kept: "Reference | None" = field(compare=False)
+    """All but its human, if that is small."""
+
+    def reference(self, protocol: Any, archive: Npz) -> "Reference":
+        if self.kept:
+            return replace(self.kept, human=_human(protocol, archive), archive=archive)
+        return replace(read_reference(protocol, archive, self.shape), scheduled=self.scheduled)
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,10 @@ class Reference:
         named = (indices for indices in (*self.hands, self.human_faces) if indices is not None)
         return max((int(indices.max(initial=-1)) for indices in named), default=-1)
 
+    def worth_keeping(self) -> Self | None:
+        is_small = self.view is None and self.human_faces is None and self.surface_points is None
+        return replace(self, human=None) if is_small else None
+
     def inputs(self, shape: ArticulatedObject, symmetries: Floats) -> dict[str, bool]:
         """Whether the case has each of the things that a metric can need."""
         view, human = self.view, self.human
@@ -96,8 +107,7 @@ class Reference:
         }
 
 
-def read_reference(protocol: Any, archive: Npz, shape: ArticulatedObject, scheduled: Ints | None = None) -> Reference:
-    """`scheduled` is what `surveyed` has found, once it has run."""
+def read_reference(protocol: Any, archive: Npz, shape: ArticulatedObject) -> Reference:
     count = read_array(archive, "frames", (), (1,)).item()
     if not (1 <= count <= MOST_FRAMES and count == int(count)):
         raise BadFileError(archive.path, f"`frames` is {count}, not a whole number from 1 to {MOST_FRAMES:,}")
@@ -115,16 +125,16 @@ def read_reference(protocol: Any, archive: Npz, shape: ArticulatedObject, schedu
     if "human_mask" in archive or (are_faces_used and "human_faces" in archive):
         faces = _indices(archive, "human_faces", ("F", 3))
     motion = Motion.read(archive, frames, shape) if any(key in archive for key in MOTION_KEYS) else None
-    human = humans_of(protocol).read(archive, protocol.options.skeleton) if HUMANS.finds(archive) else None
+    human = _human(protocol, archive)
     if human and human.frames != frames:
         raise BadFileError(archive.path, f"its human has {human.frames} frames, and `frames` is {frames}")
-    scheduled = np.flatnonzero(timeline.valid) if scheduled is None else scheduled
+    scheduled = np.flatnonzero(timeline.valid)
     return Reference(
         timeline, scheduled, motion, contact, hands, points, ground, supported, view, faces, human, archive
     )
 
 
-def surveyed(reference: Reference) -> tuple[Reference, str, list[str]]:
+def surveyed(reference: Reference, shape: ArticulatedObject) -> tuple[Reference, str, list[str]]:
     """Reads, and so checks, the large arrays too. Gives the case without placeholder frames, a hash and warnings."""
     archive, valid, body = reference.archive, reference.timeline.valid, None
     known = (*HUMANS.keys.known, *MOTION_KEYS, *VIEW_KEYS, *OWN_KEYS)
@@ -143,9 +153,14 @@ def surveyed(reference: Reference) -> tuple[Reference, str, list[str]]:
         for fault, is_sound in (("is not finite", motion.finite()), ("has no rotation", motion.rigid())):
             if len(faulty := scheduled[~is_sound[scheduled]]):
                 raise BadFileError(archive.path, f"the object's pose {fault} at frame {faulty[0]}")
+        warnings += motion[scheduled].doubts(shape)
     masks = reference.view.masks if reference.view else ()
     pictures = [(archive.header(key).shape, map(np.packbits, masks_of(archive, key))) for key in masks]
     return reference, digest(reference, body, pictures), [f"in the ground truth, {text}" for text in warnings]
+
+
+def _human(protocol: Any, archive: Npz) -> Human | None:
+    return humans_of(protocol).read(archive, protocol.options.skeleton) if HUMANS.finds(archive) else None
 
 
 def ignored_keys(archive: Archive, human: Human | None, known: tuple[str, ...]) -> list[str]:
