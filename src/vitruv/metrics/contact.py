@@ -97,7 +97,7 @@ def _vote_deepest_first(
         classes = solid.classify(points[voters])
         for bounds, counted in ((depths, voters[classes == INSIDE]), (upper, voters[classes != OUTSIDE])):
             np.maximum.at(bounds, frames[counted], distances[counted])
-        at_once *= 4
+        at_once *= 2
 
 
 def lowest_height(points: ArrayLike, ground: ArrayLike, poses: ArrayLike | None = None) -> Floats:
