@@ -40,6 +40,9 @@ def main(scratch, arguments):
             later = vitruv_process(*command, before=partial(remove, [out]))
         for label, timed in (("first run after installing", first), ("later runs", later)):
             row(f"vitruv, {task}, {label}", duration(timed.seconds), f"{timed.megabytes:.0f} MB")
+        if task == "localization":
+            timed = vitruv_process(*command, "--no-adi", before=partial(remove, [out]))
+            row("vitruv, localization, `--no-adi`", duration(timed.seconds), f"{timed.megabytes:.0f} MB")
         if arguments.bop_scripts:
             path = arguments.bop_scripts / script
             start = ["-c", WITHOUT_VSD, path] if task == "localization" else [path]

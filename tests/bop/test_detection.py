@@ -152,3 +152,9 @@ def test_a_slip_is_named(cli, tmp_path, slip, words):
 @pytest.mark.parametrize("pred", ["geometry/cnos-fastsammegapose_lmo-test.csv", "lmo/results_lmo-test.csv"])
 def test_real_results_raise_no_warning(conformance, pred):
     assert not vitruv.score("bop", gt=conformance / "lmo/gt", pred=conformance / pred, task="detection").warnings
+
+
+def test_without_adi_only_what_needs_it_is_unavailable(data):
+    names = "ar_mssd", "auc_add", "recall_add", "recall_ad", "auc_adi_released", "auc_ad_by_object"
+
+    assert data.true().estimate(12).values(*names, no_adi=True) == [80, 88, 0, None, None, None]

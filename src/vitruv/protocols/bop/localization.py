@@ -18,7 +18,7 @@ AUC_LIMIT = 100.0
 AUCS = ("auc_add", "auc_adi", "auc_ad")
 
 
-def score_target(scene: Scene, estimates: Floats) -> Record:
+def score_target(scene: Scene, estimates: Floats, *, with_adi: bool) -> Record:
     """`estimates` are the kept, finite poses by falling score: one or more."""
     model, truths = scene.model, scene.truth.poses
     near = are_near(model, estimates, truths)
@@ -31,16 +31,17 @@ def score_target(scene: Scene, estimates: Floats) -> Record:
     values = record.values
     values["ar_mssd"] = _recall(table(model.errors.mssd, estimates, truths, near) / model.diameter, TAUS)
     values["ar_mspd"] = _recall(mspd_table(scene, estimates), PIXEL_THRESHOLDS)
-    for name, error in (("add", model.errors.add), ("adi", adi_if_it_matters)):
-        errors = table(error, estimates, truths)
+    for name in ("add", "adi") if with_adi else ("add",):
+        errors = table(model.errors.add if name == "add" else adi_if_it_matters, estimates, truths)
         values[f"recall_{name}"] = _recall(np.where(near, errors, np.inf) / model.diameter, AD_THRESHOLD)
         matches = greedy_matches(errors, np.array([AUC_LIMIT]))[:, 0].tolist()
         matched = [errors.item(estimate, instance) for estimate, instance in enumerate(matches) if instance >= 0]
         values[f"auc_{name}"] = sum(1 - error / AUC_LIMIT for error in matched) / len(truths)
         record.facts[f"auc_{name}"] = max(matched, default=0.0) / AUC_LIMIT
-    values["recall_ad"] = values["recall_adi" if model.takes_adi else "recall_add"]
-    chosen = "auc_adi" if model.auc_takes_adi else "auc_add"
-    values["auc_ad"], record.facts["auc_ad"] = values[chosen], record.facts[chosen]
+    if with_adi:
+        values["recall_ad"] = values["recall_adi" if model.takes_adi else "recall_add"]
+        chosen = "auc_adi" if model.auc_takes_adi else "auc_add"
+        values["auc_ad"], record.facts["auc_ad"] = values[chosen], record.facts[chosen]
     if scene.depth is not None:
         errors = np.array([[_vsd(scene, scene.depth, pred, gt) for gt in truths] for pred in estimates])
         values["ar_vsd"] = _recall(errors, TAUS)

@@ -19,6 +19,7 @@ from vitruv.errors import BadFileError, SetupError, listing, remedy
 from vitruv.formats.images import depth_size, read_depth
 from vitruv.formats.validation import AnyCase
 from vitruv.harness import (
+    OF_METHOD,
     UNSIGNED,
     Case,
     Example,
@@ -60,6 +61,9 @@ class BopOptions(Options):
     )
     split: Annotated[str | None, UNSIGNED] = Field(
         None, pattern=r"^\w[\w-]*$", description="Such as val or test_kinect, likewise. Default: test."
+    )
+    no_adi: Annotated[bool, OF_METHOD] = Field(
+        False, description="Save time by leaving out ADI (ADD-S), which BOP's own figures do not need."
     )
 
 
@@ -103,7 +107,7 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
                 record = score_image(truth, self._scenes(truth), estimates)
             elif len(poses):
                 with remedy(REPAIR):
-                    record = score_target(self._scene(truth, depth_of), poses)
+                    record = score_target(self._scene(truth, depth_of), poses, with_adi=not self.options.no_adi)
             if len(poses):
                 record.facts["distance"] = math.hypot(*poses[0, :, 3])
             if trial.is_probed:
@@ -140,6 +144,9 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         with remedy(f"{REPAIR} The targets must be those of this split."):
             truths = [images[key[:2]].target(key[2], counts[key]) for key in keys]
         self._check_depth(truths)
+        if self.options.no_adi:
+            needing = (metric.name for metric in LOCALIZATION if {"ad", "adi"} & set(metric.name.split("_")))
+            self.findings.unavailable |= dict.fromkeys(needing, "--no-adi leaves out ADI")
         if self._split.dataset == "ycbv":
             self.findings.notes.append(
                 "PoseCNN's own frames and model points differ from BOP's, so its AUCs do not compare with these."
