@@ -1,7 +1,6 @@
-"""Each recipe as it is printed, among stand-ins for its project's variables, with `save` and with its fallback."""
+"""Each recipe as it is printed, among stand-ins for its project's variables."""
 
 import ast
-import json
 import os
 from pathlib import Path
 from types import SimpleNamespace as Bag
@@ -21,7 +20,7 @@ from vitruv.protocols.motion.pair_features import View, pair_features
 torch = pytest.importorskip("torch")
 
 PAGE = "docs/recipes.md"
-_, FALLBACK, *SNIPPETS = blocks(PAGE, "python")
+SNIPPETS = blocks(PAGE, "python")
 NAMES = "wham-3dpw wham-emdb gvhmr-3dpw gvhmr-emdb mdm momask intergen interedit schedule measure log"
 RECIPES = dict(zip(NAMES.split(), SNIPPETS, strict=True))
 
@@ -31,13 +30,33 @@ VALID = np.arange(FRAMES) % 9 != 2
 CASES = {"3dpw": "downtown_bar_00_0", "emdb-1": "P0_09_outdoor_walk", "emdb-2": "P0_09_outdoor_walk"}
 
 
-@pytest.fixture(params=["vitruv", "fallback"])
-def paste(request, tmp_path, monkeypatch):
+class Project:
+    """Runs recipes, whose evaluator is given the test's own `files` and draws two short runs."""
+
+    def __init__(self):
+        self.files, self.evaluator = {}, None
+
+    def __call__(self, name, /, **variables):
+        imports = {"vitruv": Bag(Evaluator=self.make), "torch": torch, "np": np, "os": os}
+        exec(RECIPES[name], imports | variables)
+
+    def make(self, protocol, **options):
+        assert self.files.keys() - {"device"} <= options.keys()
+        self.evaluator = evaluator = vitruv.Evaluator(protocol, **options | self.files)
+        fewer, batches = {"prompts": 2, "repeats": 3} if protocol == "text2motion" else {}, evaluator.batches
+
+        def watched(size, **given):
+            for self.batch in batches(size, **fewer | given | {"runs": 2}):
+                yield self.batch
+
+        evaluator.batches = watched
+        return evaluator
+
+
+@pytest.fixture
+def paste(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(FALLBACK, fallback := {})
-    writer = vitruv if request.param == "vitruv" else Bag(save=fallback["save"])
-    imports = {"vitruv": writer, "torch": torch, "np": np, "json": json, "os": os, "Path": Path}
-    return lambda name, **variables: exec(RECIPES[name], imports | variables)
+    return Project()
 
 
 def values(run, *names):
@@ -45,23 +64,23 @@ def values(run, *names):
 
 
 def test_the_recipes_are_short_and_parse_in_python_3_7():
-    for code in (FALLBACK, *SNIPPETS):
+    for code in SNIPPETS:
         ast.parse(code, feature_version=(3, 7))
     assert max(len(code.splitlines()) for code in SNIPPETS) < 10
 
 
-def dataset(tmp_path, split):
+def dataset(paste, tmp_path, split):
     study = NativeStudy(tmp_path / "dataset")
     if split == "3dpw":
         study.threedpw("downtown_bar_00", [PERSON], CAMERAS, poses2d=[np.ones((FRAMES, 3, 18)) * VALID[:, None, None]])
     else:
         study.emdb(CASES[split], PERSON, CAMERAS, split, good_frames_mask=VALID)
+    paste.files = {"gt": study.folder / "gt", "model": study.options["model"]}
     return study
 
 
-def assert_scores_as(study, split, posed, regressor):
+def assert_scores_as(run, study, split, posed, regressor):
     """Against the mean distance in plain NumPy or, in a world of its own, a file in the plain layout."""
-    run = study.score(pred=f"pred/{split}")
     assert [trial.status for trial in run.trials] == ["ok"]
     if split == "emdb-2":
         study.pred(CASES[split], **posed, space="own_world")
@@ -92,8 +111,11 @@ def test_wham(paste, tmp_path, split):
     def axis_angles(turns):
         return torch.tensor(Rotation.from_matrix(turns.reshape(-1, 3, 3)).as_rotvec()).reshape(turns.shape[:-1])
 
-    study, packed, offset = dataset(tmp_path, split), rows(GUESS, VALID), torch.full((VALID.sum(), 3), 0.25)
+    study, packed, offset = dataset(paste, tmp_path, split), rows(GUESS, VALID), torch.full((VALID.sum(), 3), 0.25)
     world = GUESS | {"poses": np.c_[ELSEWHERE["poses"][:, :3], GUESS["poses"][:, 3:]], "trans": ELSEWHERE["trans"]}
+
+    if split == "3dpw":
+        paste.files["regressor"] = study.options["regressor"]
 
     paste(
         f"wham-{split[:4]}",
@@ -111,18 +133,27 @@ def test_wham(paste, tmp_path, split):
         transforms=Bag(matrix_to_axis_angle=axis_angles),
     )
 
-    assert_scores_as(study, split, geometry(world if split == "emdb-2" else GUESS), J14 if split == "3dpw" else None)
+    assert_scores_as(
+        paste.evaluator.result(),
+        study,
+        split,
+        geometry(world if split == "emdb-2" else GUESS),
+        J14 if split == "3dpw" else None,
+    )
 
 
 @pytest.mark.parametrize("split", CASES)
 def test_gvhmr(paste, tmp_path, split):
-    study, regressor = dataset(tmp_path, split), J14 if split == "3dpw" else np.r_[H36M, H36M[:7, ::-1]]
+    study, regressor = dataset(paste, tmp_path, split), J14 if split == "3dpw" else np.r_[H36M, H36M[:7, ::-1]]
     study.regressor(regressor)
+    paste.files["regressor"] = study.options["regressor"]
     camera, world = geometry(GUESS), geometry(ELSEWHERE)
     in_camera, in_world = ({"global_orient": torch.tensor(side["root_orient"])} for side in (camera, world))
 
     paste(
         f"gvhmr-{split[:4]}",
+        self=Bag(),
+        emdb_split=split[-1],
         vid=CASES[split],
         dataset_id=f"EMDB_{split[-1]}",
         outputs={"pred_smpl_params_incam": in_camera},
@@ -132,7 +163,7 @@ def test_gvhmr(paste, tmp_path, split):
         pred_ay_verts=torch.tensor(world["vertices"]).float(),
     )
 
-    assert_scores_as(study, split, world if split == "emdb-2" else camera, regressor)
+    assert_scores_as(paste.evaluator.result(), study, split, world if split == "emdb-2" else camera, regressor)
 
 
 def normalised(features):
@@ -143,57 +174,59 @@ def restored(features):
     return features * 4 + 0.5
 
 
-def drawn(file="prompts.json"):
-    return json.loads(Path("pred/run_00", file).read_text())
-
-
-def assert_copies_the_truth(protocol, checkpoint, *zeros):
-    run = vitruv.score(protocol, gt="gt", pred="pred", encoder=checkpoint, device="cpu")
+def assert_copies_the_truth(folder, *zeros):
+    run = vitruv.load(folder)
     assert values(run, "coverage", "fid", *zeros) == pytest.approx([1, 0, *[0] * len(zeros)], abs=1e-5)
     assert not any("unlike" in warning or "length" in warning for warning in run.warnings)
-    return run
+
+
+def drawn(paste, *names):
+    return zip(*(paste.batch[name] for name in names), strict=True)
 
 
 @pytest.fixture
-def humanml(paste, tmp_path):
-    """The evaluator, and each drawn caption's real crop, which the stand-in models give back."""
+def real_crop(paste, tmp_path):
+    """The real motion that a caption of the current batch is compared with, which the stand-in models give back."""
     generator = np.random.default_rng(0)
     motions = {f"{index:06d}": solo_motion(generator, 40 + 4 * index, 263) for index in range(35)}
     write_solo_dataset(tmp_path / "gt", motions, {name: [f"{name}#w{int(name)}/NOUN#0.0#0.0"] for name in motions})
     checkpoint = write_project(tmp_path / "project", tmp_path / "gt", motions)[0]
-    vitruv.prepare("text2motion", gt="gt", out="pred", runs=1, prompts=2, repeats=3)
-    return checkpoint, {p["caption"]: motions[name][p["start"] :][: p["length"]] for name, p in drawn().items()}
+    paste.files = {"gt": "gt", "encoder": checkpoint, "device": "cpu"}
+
+    def crop(caption):
+        start, length = next(row[1:] for row in drawn(paste, "caption", "start", "length") if row[0] == caption)
+        return motions[caption][start : start + length]
+
+    return crop
 
 
-def test_mdm(paste, humanml):
-    checkpoint, real = humanml
-
+def test_mdm(paste, real_crop):
     def collate(items):
         lengths = torch.tensor([item["lengths"] for item in items])
         mask = (torch.arange(len(items[0]["inp"])) < lengths[:, None])[:, None, None]
-        return None, {"y": {"mask": mask, "lengths": lengths, "text": [item["text"] for item in items]}}
+        return None, {"y": {"mask": mask, "lengths": lengths}}
 
     def sample_fn(model, shape, clip_denoised, model_kwargs):
         sample, y = torch.ones(shape), model_kwargs["y"]
-        for row, text, mask, _ in zip(sample, y["text"], y["mask"], y["scale"], strict=True):
-            row[:, 0, mask[0, 0]] = normalised(real[text]).T
+        assert y["scale"].item() == 2.5
+        for row, text, mask in zip(sample, y["text"], y["mask"], strict=True):
+            row[:, 0, mask[0, 0]] = normalised(real_crop(text)).T
         return sample
 
     data, model = Bag(dataset=Bag(t2m_dataset=Bag(inv_transform=restored))), Bag(njoints=263)
     settings = {"args": Bag(guidance_param=2.5), "dist_util": Bag(dev=lambda: "cpu")}
     paste("mdm", collate=collate, sample_fn=sample_fn, data=data, model=model, **settings)
 
-    assert_copies_the_truth("text2motion", checkpoint)
+    assert_copies_the_truth("runs/mdm")
 
 
-def test_momask(paste, humanml):
-    checkpoint, real = humanml
-
+def test_momask(paste, real_crop):
     def base(conds, m_lens, timesteps, cond_scale, temperature, topk_filter_thres):
         return torch.tensor([int(text) for text in conds])[:, None].expand(-1, m_lens.max())
 
     def decode(ids):
-        return normalised([real[f"{row[0, 0]:06d}"][: 4 * len(row)] for row in ids]).requires_grad_()
+        padded = [np.resize(real_crop(f"{row[0, 0]:06d}"), (4 * len(row), 263)) for row in ids]
+        return normalised(padded).requires_grad_()
 
     paste(
         "momask",
@@ -204,7 +237,7 @@ def test_momask(paste, humanml):
         inv_transform=restored,
     )
 
-    assert_copies_the_truth("text2motion", checkpoint, "multimodality")
+    assert_copies_the_truth("runs/momask")
 
 
 def pair_model(forward_test):
@@ -216,23 +249,24 @@ def pair_model(forward_test):
 def test_intergen(paste, edits, monkeypatch):  # noqa: F811
     pytest.importorskip("open_clip")
     np.savez("encoder.npz", **motion_weights(32, 32, 1, 16), **text_weights(32, 32, 1, 16))
-    vitruv.prepare("text2motion", gt="gt", out="pred", runs=1, prompts=2, repeats=3)
-    real = {
-        p["caption"]: pair_features(edits[name][1][p["start"] :][:300], View(0, p["swap_before"], p["swap_after"]))
-        for name, p in drawn().items()
-    }
+    paste.files = {"gt": "gt", "encoder": "encoder.npz", "device": "cpu"}
 
-    paste("intergen", **pair_model(lambda batch: [real[text][: batch["motion_lens"][0]] for text in batch["text"]]))
+    def generate(batch):
+        ((name, start, *swaps),) = drawn(paste, "case", "start", "swap_before", "swap_after")
+        real = pair_features(edits[name][1][start:][:300], View(0, *swaps))
+        return [real[: batch["motion_lens"][0]]] * len(batch["text"])
 
-    assert_copies_the_truth("text2motion", "encoder.npz", "multimodality")
+    paste("intergen", **pair_model(generate))
+
+    assert_copies_the_truth("runs/intergen", "multimodality")
 
 
 def test_interedit(paste, edits, encoder):  # noqa: F811
-    vitruv.prepare("interedit", gt="gt", out="pred", runs=1)
+    paste.files = {"gt": "gt", "encoder": encoder, "device": "cpu"}
 
     paste("interedit", **pair_model(lambda batch: batch["sources"][:, : batch["motion_lens"][0]].numpy()))
 
-    run = vitruv.score("interedit", gt="gt", pred="pred", encoder=encoder, device="cpu")
+    run = vitruv.load("runs/interedit")
     assert values(run, "coverage", "g2s_r1", "g2s_avg_rank") == [1, 100, 1]
     assert not any("unlike" in warning or "padded" in warning for warning in run.warnings)
 
@@ -244,7 +278,8 @@ def test_intermimic(paste):
     files = ["OMOMO/sub2_largebox_000.pt", "OMOMO/sub2_smalltable_001.pt"]
     task = Bag(motion_file=files, max_episode_length=torch.tensor([21, 90]), rollout_length=31)
     task.data_id, task.progress_buf, task.reset_buf = torch.tensor([0, 0, 1]), *torch.zeros((2, 3), dtype=torch.long)
-    paste("schedule", self=task)
+    at_exit = []
+    paste("schedule", self=task, atexit=Bag(register=at_exit.append))
     # A signal, its value from the first step given, and the step at which the simulator resets.
     whole = (0, 0.9, 1, 20)
     box = iter([whole, (0, 0.2, 1, 2), (4, 1, 3, 13), (3, 1, 5, 5), (2, 0.6, 20, 20), *[(0, 0.2, 1, 2)] * 999])
@@ -263,7 +298,8 @@ def test_intermimic(paste):
         paste("log", self=task)
         task.progress_buf[task.reset_buf.bool()] = 0
 
-    run = vitruv.score("physics", gt="study", pred="rollouts")
+    at_exit[0]()
+    run = vitruv.load("runs/intermimic")
     progress = 100 * ((20 + 1 + 12 + 4 + 19) / 100 + 1) / 2
     names = ("survival_rate", "survival_rate_released", "progress", "human_error", "object_error")
     assert values(run, *names) == pytest.approx([60, 100, progress, 2, 4])
