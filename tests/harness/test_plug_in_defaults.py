@@ -180,3 +180,18 @@ def test_a_folders_digest_follows_links_and_survives_a_circle(tmp_path):
     (tmp_path / "elsewhere/file").write_text("new")
 
     assert digest(tmp_path / "folder") != before
+
+
+def test_a_hook_that_nothing_calls_is_refused(data):
+    class Own(Heights):
+        def locate(self, cases):
+            return []
+
+    with pytest.raises(vitruv.SetupError, match="`locate`, which is no longer a hook"):
+        vitruv.score(Own, **data)
+
+
+def test_the_contract_is_small():
+    members = {*vars(Protocol), *Protocol.__annotations__}
+
+    assert len([name for name in members if not name.startswith("_")]) <= 25

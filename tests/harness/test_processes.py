@@ -73,7 +73,7 @@ from vitruv.__main__ import main
 from vitruv.harness.storing import store
 from vitruv.protocols.articulated.d3d_hoi import D3dHoi
 store.SECONDS_BETWEEN_COMMITS, extract, calls = 0, D3dHoi.extract, []
-D3dHoi.batch_size = 10
+D3dHoi.layouts[0].batch_size = 10
 D3dHoi.extract = lambda *given: os.abort() if calls.append(1) or len(calls) > 5 else extract(*given)
 main()"""
     process = job.start(("-c", program), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))

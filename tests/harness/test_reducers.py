@@ -14,7 +14,6 @@ def spread(results):
 class Batched(Heights):
     """The shape of a neural protocol: batches in, embeddings stored, and metrics of the whole set."""
 
-    batch_size = 3
     catalogue = (
         Metric("macro", "cm", "", MACRO, source="error"),
         Metric("pooled", "cm", "", POOLED, source="error"),

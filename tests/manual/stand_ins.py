@@ -72,7 +72,6 @@ for _protocol, _gt, _pred in [
 ]:
     before(f"{_protocol}.md", "vitruv score")(lambda _, given=(_protocol, _gt, _pred): example(*given))
 
-before("recipes.md", "score physics")(lambda _: example("physics", "study", "rollouts"))
 before("runs.md", "vitruv.score")(lambda _: example("d3d-hoi", "data/gt", "data/pred"))
 
 
@@ -116,7 +115,6 @@ def bop(desk):
 
 
 @before("body-files.md", "3dpw-test")
-@before("recipes.md", "3dpw-test")
 def bodies(desk):
     needs("torch", "joblib")
     import torch
@@ -138,13 +136,6 @@ def bodies(desk):
     move("pred", "tram/results/emdb")
     study.gvhmr(name, guess)
     move("pred", "GVHMR/outputs/demo")
-    for split, case, space in (
-        ("3dpw", "walk_00_0", "camera"),
-        ("emdb-1", name, "camera"),
-        ("emdb-2", name, "own_world"),
-    ):
-        study.pred(case, **guess, space=space)
-        move("pred", f"pred/{split}")
     move("models", "body_models")
     place(study.options["vertex_map"], "smplx2smpl_sparse.pt")
     np.save("J_regressor_h36m.npy", H36M)
@@ -153,7 +144,6 @@ def bodies(desk):
 
 
 @before("text2motion.md", "prepare text2motion")
-@before("recipes.md", "prepare text2motion")
 def humanml(desk):
     needs("torch")
     shutil.rmtree("pred", ignore_errors=True)
@@ -167,7 +157,6 @@ def humanml(desk):
 
 
 @before("interedit.md", "prepare interedit")
-@before("recipes.md", "prepare interedit")
 def interedit(desk):
     needs("torch")
     shutil.rmtree("pred", ignore_errors=True)
@@ -186,8 +175,14 @@ def fill_with_the_loop_of(protocol):
 
 for _protocol in ("interedit", "text2motion"):
     before(f"{_protocol}.md", f"score {_protocol}")(fill_with_the_loop_of(_protocol))
-for _protocol in ("interedit", "text2motion"):
-    before("recipes.md", f"score {_protocol}")(fill_with_the_loop_of(_protocol))
+
+
+@before("training.md", "Evaluator")
+def training(desk):
+    humanml(desk)
+    shutil.copy("HumanML3D/test.txt", "HumanML3D/val.txt")
+    desk.swaps['"finest.tar"'] = '"checkpoints/t2m/text_mot_match/model/finest.tar"'
+    desk.variables["model"] = lambda captions, lengths: list(map(desk.variables["generate"], captions, lengths))
 
 
 def face_models(desk):

@@ -10,10 +10,8 @@ from vitruv.harness.contract.about import About, Example, Exports
 from vitruv.harness.contract.array_layout import Arrays
 from vitruv.harness.contract.context import Context
 from vitruv.harness.contract.findings import Findings
-from vitruv.harness.contract.former import Former
 from vitruv.harness.contract.inputs import Inputs
 from vitruv.harness.contract.layout import FilePerCase, Layout
-from vitruv.harness.contract.layout import Files as Files
 from vitruv.harness.contract.metric import Metric
 from vitruv.harness.contract.settings import Options, Study
 from vitruv.harness.contract.trials import Case, Record, Result, SeedScores, Trial, Truth
@@ -24,7 +22,7 @@ Source = TypeVar("Source")
 
 
 @dataclass
-class Protocol(Former, Generic[OwnOptions, Truth]):
+class Protocol(Generic[OwnOptions, Truth]):
     """A benchmark. A simple one declares itself and writes `score`. The hooks stand in the order of their calls."""
 
     name: ClassVar[str]
@@ -86,8 +84,6 @@ class Protocol(Former, Generic[OwnOptions, Truth]):
 
     def extract(self, trials: Sequence[Trial[Truth]]) -> Sequence[Record]:
         """In place of `score`, for a batched model: a record for each of up to a layout's `batch_size` trials."""
-        if self.is_former:
-            return [self.attempt(self.score, trial) for trial in trials]
         return [self.score(trial) for trial in trials]
 
     def finalize(self, results: Sequence[Result[Truth]]) -> None:

@@ -8,6 +8,7 @@ from vitruv.harness.contract.protocol import AnyProtocol as AnyProtocol
 from vitruv.harness.contract.protocol import Protocol
 
 GROUP = "vitruv.protocols"
+DEAD_HOOKS = ("locate", "suffixes", "precompute", "before_extract", "record_settings")
 
 
 @cache
@@ -25,7 +26,7 @@ def protocol_names() -> list[str]:
 def find_protocol(name: str | type[AnyProtocol]) -> type[AnyProtocol]:
     """The protocol of that name. A class stands for itself, so one can be tried before it is packaged."""
     if isinstance(name, type) and issubclass(name, Protocol):
-        return name
+        return _without_dead_hooks(name)
     text = str(name)
     points = _entry_points().get(text) or _entry_points().get(text.lower().replace("_", "-"))
     if not points:
@@ -33,7 +34,19 @@ def find_protocol(name: str | type[AnyProtocol]) -> type[AnyProtocol]:
     if len(points) > 1:  # which one came first would depend on the order of installing
         packages = " and ".join(sorted(map(_package, points)))
         raise SetupError(f"{packages} each have a protocol `{points[0].name}`. Rename or uninstall one.")
-    return _load(points[0])
+    return _without_dead_hooks(_load(points[0]))
+
+
+def _without_dead_hooks(kind: type[AnyProtocol]) -> type[AnyProtocol]:
+    """A hook that nothing calls could leave a plug-in scoring other files than its author means."""
+    dead = [name for name in DEAD_HOOKS if hasattr(kind, name)]
+    if callable(kind.exports):
+        dead.append("exports")
+    if dead:
+        raise SetupError(
+            f"{kind.__name__} defines `{dead[0]}`, which is no longer a hook. CHANGELOG.md shows its successor."
+        )
+    return kind
 
 
 def _package(point: EntryPoint) -> str:

@@ -206,7 +206,6 @@ def _own_plan(job: _Job, cleanup: ExitStack) -> Plan | SetupError:
         findings.stop_if_any()
         if _identity(plan) != job.identity:
             raise SetupError(f"it finds {_identity(plan)}, where this command finds {job.identity}.")
-        plan.protocol.before_extract(plan.trials)
     except SetupError as error:
         return SetupError(*(f"On a worker: {problem}\n{SHARED}" for problem in error.problems))
     return plan

@@ -45,7 +45,6 @@ def apply_declarations(protocol: AnyProtocol, metrics: Sequence[Metric]) -> list
 
 def warn_of_idle_gates(protocol: AnyProtocol, metrics: Sequence[Metric]) -> None:
     needed = {gate for metric in metrics for gate in metric.needs} | protocol.context.asked_gates
-    needed |= set(protocol.late_gates)
     if idle := [gate for gate, is_open in protocol.study.gates.items() if not is_open and gate not in needed]:
         protocol.findings.warnings.append(
             f"The gate {listing(map(quoted, idle))} is closed, but no metric needs it. "

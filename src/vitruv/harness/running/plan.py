@@ -45,8 +45,6 @@ class Plan:
 
     @property
     def batch_size(self) -> int:
-        if self.protocol.is_former:
-            return int(self.protocol.batch_size)
         return min((layout.batch_size for layout in self.protocol.context.layouts), default=1)
 
 
@@ -65,8 +63,8 @@ def make_plan(
     study_path, study, method, manifest = options.study, None, MethodInfo(), None
     if not absent & {"gt", "study"}:
         with findings.gathering():
-            if not study_path and _study_file(kind):
-                study_path = named(options.gt, _study_file(kind))
+            if not study_path and kind.study_type.file_under_gt:
+                study_path = named(options.gt, kind.study_type.file_under_gt)
             study = _read_study(kind, study_path, findings)
     if "method_info" not in absent:
         with findings.gathering():
@@ -80,8 +78,7 @@ def make_plan(
     workers = Workers(options.jobs or usable_cores(), progress)
     context = Context(study, study_path is not None, method, findings, workers, manifest, cleanup, not options.pred)
     protocol = kind(options, study, findings, context)
-    if not kind.is_former:
-        sign_options(protocol)
+    sign_options(protocol)
     cases: Sequence[Case[Any]] = []
     with findings.gathering():
         cases = _schedule(protocol, manifest)
@@ -112,16 +109,12 @@ def make_early_resources(plan: Plan) -> None:
             resource()
 
 
-def _study_file(kind: type[AnyProtocol]) -> str:
-    return kind.study_type.file_under_gt or kind.study_file or ""
-
-
 def _warn_of_repeated_paths(kind: type[AnyProtocol], options: Options, context: Context) -> None:
     findings, places = context.findings, {os.path.realpath(place) for place in options.pred}
     if len(places) < len(options.pred):
         findings.warnings.append("One --pred is given more than once, and each time counts as another seed.")
     # A study's folder may well hold its results too.
-    is_shared = _study_file(kind) or any(layout.lies_beside_truth for layout in context.layouts)
+    is_shared = kind.study_type.file_under_gt or any(layout.lies_beside_truth for layout in context.layouts)
     if os.path.realpath(options.gt) in places and not is_shared:
         findings.warnings.append("--pred is --gt, so the ground truth may be scored against itself.")
 
@@ -249,11 +242,7 @@ def _locate(protocol: AnyProtocol, cases: Sequence[Case[Any]]) -> list[Trial[Any
     kind, places, warnings = type(protocol), protocol.options.pred, protocol.findings.warnings
     earlier = len(warnings)
     with remedy(_layout(kind)):
-        if protocol.is_former:
-            trials = sorted(protocol.locate(cases), key=lambda trial: in_order(trial.case.id) + in_order(trial.seed))
-            protocol.context.layouts = list(protocol.layouts)
-        else:
-            trials = find_trials(protocol, cases)
+        trials = find_trials(protocol, cases)
     if all(trial.is_missing for trial in trials):
         problem = (
             f"--pred {listing(places)} holds no prediction for any scheduled {kind.about.case_noun}, "

@@ -63,7 +63,5 @@ def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[
 
 def _preview(plan: Plan, position: int, record: Record) -> Sequence[Panel]:
     trial = plan.trials[position]
-    if plan.protocol.is_former:
-        return plan.protocol.preview(trial, record)
     with having_read(plan.protocol, trial):
         return plan.protocol.preview(trial, record)

@@ -11,8 +11,6 @@ from vitruv.harness.contract.trials import Record, Status, Trial
 
 
 def score_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Record]:
-    if protocol.is_former:
-        return list(protocol.extract(trials))
     if type(protocol).extract is Protocol.extract:
         return [_read_and(type(protocol).score, protocol, trial) for trial in trials]
     try:
@@ -27,8 +25,6 @@ def score_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Re
 
 def check_trials(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> list[Record]:
     """The statuses that scoring would give, by reading alone where that settles them."""
-    if protocol.is_former:
-        return list(protocol.inspect(trials))
     if not all(trial.layout.settles_status for trial in trials):
         return score_trials(protocol, trials)
     return [_read_and(trial.layout.skim, protocol, trial) for trial in trials]

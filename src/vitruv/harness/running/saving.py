@@ -14,24 +14,21 @@ from vitruv.errors import BadFileError, SetupError, quoted
 from vitruv.formats.destinations import writing
 from vitruv.formats.files import identifier
 from vitruv.formats.numpy_files import as_text
-from vitruv.formats.tensors import host_arrays
 from vitruv.formats.writing import partial_beside
 from vitruv.harness.contract.layout import Files
-from vitruv.harness.contract.layout import require_names as require_names
 from vitruv.harness.contract.protocol import Protocol, layout_text
 
 
 def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Mapping[str, Any], replace: bool) -> None:
     layout = next((layout for layout in kind.layouts if layout.takes_arrays), None)
-    write = getattr(kind, "files_to_save", None) or (layout and layout.files)
-    if write is None:
+    if layout is None:
         raise SetupError(
             f"{kind.name} does not read arrays by case, so `save` cannot write for it. "
             f"Write PRED in this layout, and try it with `vitruv check {kind.name}`:\n{layout_text(kind)}"
         )
     name = file_name("case", case)
     try:
-        files = write(name, (layout.arrays if layout else host_arrays)(folder, values))
+        files = layout.files(name, layout.arrays(folder, values))
     except BadFileError as error:
         raise SetupError(f"{kind.name} case {name} is not saved: {error.problem.rstrip('.')}.") from None
     with writing(folder):

@@ -93,8 +93,6 @@ def _score(
             elsewhere = partial(on_workers, cleanup.enter_context(connected(options.scheduler, kind)))
         folder = writing_run(out, origin_of(plan, out), export_patterns(kind), replace=replace) if out else None
         with folder or nullcontext() as store:
-            plan.protocol.precompute(plan.trials)
-            plan.protocol.before_extract(plan.trials)
             make_early_resources(plan)
             results, reused = extract_all(plan, score_trials, store, elsewhere)
             conclude(plan, results)
@@ -171,8 +169,6 @@ def _check_submissions(kind: type[AnyProtocol], options: Options, progress: Prog
 
 
 def _check_submission(kind: type[AnyProtocol], pred: Path, findings: Findings, workers: Workers) -> list[TrialRow]:
-    if kind.is_former:
-        return list(kind.check_submission(pred, findings, workers))
     for layout in layouts_of(kind):
         if (records := layout.check_alone(pred, findings, workers)) is not None:
             return [TrialRow(case, "0", case, "", record.status, record.reason) for case, record in records.items()]
