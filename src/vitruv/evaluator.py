@@ -33,7 +33,7 @@ class _LateRun(Run):
         vars(self).update(known, _scalars=values_of(values.metrics), _finish=finish)
 
     @cached_property
-    def metrics(self) -> dict[str, Estimate]:  # type: ignore[override]
+    def metrics(self) -> dict[str, Estimate]:
         return self._finish()
 
     def scalars(self) -> dict[str, float]:

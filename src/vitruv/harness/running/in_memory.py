@@ -222,7 +222,7 @@ def _copied(record: Record) -> Record:
 
 def _alike(first: Record, second: Record) -> bool:
     """Up to rounding, since a network's output depends slightly on its batch."""
-    mine, theirs = ({**record.values, **record.arrays} for record in (first, second))
+    mine, theirs = (dict[str, Any](record.values, **record.arrays) for record in (first, second))
     if (first.status, mine.keys()) != (second.status, theirs.keys()):
         return False
     return all(
