@@ -51,7 +51,7 @@ def test_a_slip_in_the_parameters_is_named(study, slip):
 
 
 def test_the_example_raises_no_doubt(tmp_path):
-    write_body_example(tmp_path, 8, {"good": 0.5, "poor": 2})
+    write_body_example(tmp_path, 8, {"good": 0.5, "poor": 3})
     for method in ("good", "poor"):
         assert vitruv.score("body", gt=tmp_path / "gt", pred=tmp_path / method).warnings == []
 
@@ -144,3 +144,23 @@ def test_an_evaluator_gives_what_files_give(study):
             assert (run.metrics, run.signature, run.trials) == (expected.metrics, expected.signature, expected.trials)
         with pytest.raises(vitruv.SetupError, match="22 joints"):
             evaluator.add("c", joints=NOISY[:, :22])
+
+
+def test_an_orientation_that_only_some_predictions_lack_is_a_stated_reason(study):
+    turns = np.zeros((40, 3))
+    for name in "ab":
+        study.gt(name, joints=TRUE, root_orient=turns)
+        study.pred(name, joints=NOISY)
+    assert [trial.reason for trial in study.score().trials] == ["", ""]
+    study.pred("a", joints=NOISY, root_orient=turns)
+    assert "no `root_orient`" in study.score().trials[1].reason
+
+
+def test_the_further_keys_of_amass_are_no_near_misses(study):
+    study.model(make_model(55))
+    keys = ["surface_model_type", "mocap_time_length", "markers_latent", "latent_labels", "root_orient", "num_betas"]
+    keys += ["pose_body", "pose_hand", "pose_jaw", "pose_eye"]
+    arrays = {"poses": np.zeros((4, 165)), "trans": np.zeros((4, 3)), "betas": np.zeros(10), "mocap_frame_rate": 120}
+    for side in ("gt", "pred"):
+        study.write(side, "a", **arrays, **dict.fromkeys(keys, 0))
+    assert study.score().warnings == []

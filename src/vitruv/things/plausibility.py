@@ -41,15 +41,16 @@ def collapsed(points: Array, farthest: float = FARTHEST_POINT) -> Bools:
         return np.zeros(len(points), bool)
     first = as_floats(points[:, 0])
     with np.errstate(invalid="ignore", over="ignore"):
-        found = ((np.abs(first - points[:, -1]) < POINT) & (np.abs(first) < farthest)).all(axis=1)
+        found = np.abs(first[:, 0] - points[:, -1, 0]) < POINT
         if found.any():
+            found &= (np.abs(first) < farthest).all(axis=1)
             found[found] = (np.abs(points[found] - first[found, None]) < POINT).all(axis=(1, 2))
     return np.asarray(found)
 
 
 def proportions(joints: Array, skeleton: Skeleton) -> Proportions:
     """From each limb's median length over the frames (T, J, 3)."""
-    return _proportions(np.median(_limb_lengths(joints, skeleton), axis=0), skeleton)
+    return _proportions(_medians(_limb_lengths(joints, skeleton)), skeleton)
 
 
 def doubts(joints: Array, skeleton: Skeleton, fps: float | None = None, frames: Ints | None = None) -> list[Doubt]:
@@ -58,7 +59,7 @@ def doubts(joints: Array, skeleton: Skeleton, fps: float | None = None, frames: 
     found = []
     if skeleton.limbs and len(joints):
         limbs = _limb_lengths(joints, skeleton)
-        medians = np.median(limbs, axis=0)
+        medians = _medians(limbs)
         order, size = _proportions(medians, skeleton)
         if order > WORST_ORDER[skeleton.kind]:
             found.append(Doubt("order", _order_text(joints, skeleton)))
@@ -75,9 +76,15 @@ def doubts(joints: Array, skeleton: Skeleton, fps: float | None = None, frames: 
     return found
 
 
+def _medians(values: Floats) -> Floats:
+    """Over the first axis. On a short clip, `np.median` takes longer than all the rest of these checks."""
+    ordered = np.sort(values, axis=0)
+    return np.asarray(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
 def _limb_lengths(joints: Array, skeleton: Skeleton) -> Floats:
-    starts, ends = np.transpose(skeleton.limbs)
-    return lengths(as_floats(joints[:, starts]) - joints[:, ends])
+    starts, ends = zip(*skeleton.limbs, strict=True)
+    return lengths(np.subtract(joints.take(starts, axis=1), joints.take(ends, axis=1), dtype=np.float64))
 
 
 def _proportions(limbs: Floats, skeleton: Skeleton) -> Proportions:
@@ -117,10 +124,8 @@ def _unit_text(size: float, skeleton: Skeleton) -> str:
 def _first_jump(joints: Array, fps: float | None, frames: Ints) -> int | None:
     """The first frame from which the median joint moves further and faster than a person can."""
     limit = max(LONGEST_STEP, FASTEST_STEP / fps if fps else 0)
-    # Half of the joints take part in such a step, so one of any larger number of them does.
-    witnesses = as_floats(joints[:, : joints.shape[1] // 2 + 1])
-    suspects = np.flatnonzero((np.diff(frames) == 1) & (lengths(np.diff(witnesses, axis=0)) > limit).any(axis=1))
-    if not len(suspects):
+    steps = np.subtract(joints[1:], joints[:-1], dtype=np.float64)
+    if np.abs(steps).max(initial=0) * np.sqrt(3) <= limit:  # as in nearly every clip
         return None
-    jumps = suspects[np.median(lengths(as_floats(joints[suspects + 1]) - joints[suspects]), axis=1) > limit]
+    jumps = np.flatnonzero((np.diff(frames) == 1) & (_medians(lengths(steps).T) > limit))
     return int(frames[jumps[0]]) if len(jumps) else None

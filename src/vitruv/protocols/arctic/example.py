@@ -9,6 +9,7 @@ from vitruv.arrays import Floats
 from vitruv.geometry import rotation_from_axis_angle
 from vitruv.harness.synthetic import is_spoilt, wander
 from vitruv.protocols.arctic.clips import MANO
+from vitruv.things.synthetic import bent
 
 OBJECTS = ("box", "laptop", "notebook", "phone", "microwave", "waffleiron", "mixer", "scissors")
 GRID = np.stack(np.meshgrid(np.linspace(0, 0.2, 6), [0.0], np.linspace(-0.1, 0.1, 6)), axis=-1).reshape(-1, 3)
@@ -33,8 +34,8 @@ def write_arctic_example(folder: Path, cases: int, methods: Mapping[str, float])
             noise = size * generator.lognormal(0, 0.25)
             arrays = _scene(state + noise * wander(generator, frames, (13,), 60) * [0.1, *[0.06] * 3, *[0.015] * 9])
             for side in "rl":
-                bend = noise * generator.normal(0, 0.004, (21, 3)) + noise * generator.normal(0, 3e-4, (frames, 21, 3))
-                arrays[f"verts_{side}"] = arrays[f"joints_{side}"] = arrays[f"joints_{side}"] + bend
+                bend = noise * generator.normal(0, 0.006, (21, 3)) + noise * generator.normal(0, 3e-4, (frames, 21, 3))
+                arrays[f"verts_{side}"] = arrays[f"joints_{side}"] = bent(arrays[f"joints_{side}"], MANO, bend)
             if is_spoilt(index, size):
                 arrays["obj_angle"][frames // 2 :] = np.nan
             np.savez(folder / method / name, **arrays)  # type: ignore[arg-type]

@@ -7,6 +7,8 @@ import numpy as np
 
 from vitruv.geometry import rotation_from_axis_angle
 from vitruv.harness.synthetic import is_spoilt, wander
+from vitruv.things.skeletons import SKELETONS
+from vitruv.things.synthetic import bent
 
 FPS = 30
 FOOT_JOINTS = [10, 11]
@@ -46,7 +48,7 @@ def write_body_example(folder: Path, cases: int, methods: Mapping[str, float]) -
         for method, size in methods.items():
             noise = size * generator.lognormal(0, 0.25)
             of_joints, of_body = (wander(generator, frames, (points, 3), FPS) for points in (24, 1))
-            predicted = joints + noise * (0.02 * of_joints + 0.06 * of_body)
+            predicted = bent(joints, SKELETONS["smpl"], noise * (0.02 * of_joints + 0.06 * of_body))
             if is_spoilt(index, size):
                 predicted[frames // 2 :] = np.nan
             orientation = heading + 0.05 * noise * wander(generator, frames, (3,), FPS)
