@@ -69,7 +69,7 @@ class BodyModel:
 
     def hand_mean(self, side: str) -> Floats:
         """The relaxed pose of the `left` or `right` hand, (45)."""
-        return self._hand_rows(f"hands_mean{side[0]}", 1)[0]
+        return self._hand_rows(f"hands_mean{side[0]}", 1).ravel()
 
     def hand_components(self, side: str, count: int) -> Floats:
         """The first principal components of that hand's pose, (count, 45)."""

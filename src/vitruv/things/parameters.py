@@ -8,7 +8,7 @@ import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, all_finite, as_floats, finite_rows
 from vitruv.errors import BadFileError, listing
-from vitruv.formats.npz_keys import keyword, read_flags, require_shape
+from vitruv.formats.npz_keys import Shape, keyword, read_flags, require_shape
 from vitruv.formats.numpy_files import Archive
 from vitruv.geometry.rotations import is_rotation, rotation_from_6d, rotation_from_axis_angle, rotation_to_axis_angle
 from vitruv.models.smpl import FAMILIES, GENDERS, HAND_VALUES, BodyModel
@@ -122,9 +122,9 @@ def _holds_pca(archive: Archive, key: str) -> bool:
     return is_pca
 
 
-def _shapes(joints: int) -> dict[tuple[int | str, ...], str | None]:
+def _shapes(joints: int) -> dict[Shape, str | None]:
     """The shapes that so many rotations a frame may have, and how each is written. 6D does not show that."""
-    shapes: dict[tuple[int | str, ...], str | None] = {("T", joints, 3, 3): MATRICES}
+    shapes: dict[Shape, str | None] = {("T", joints, 3, 3): MATRICES}
     for width, written in ((3, AXIS_ANGLE), (9, MATRICES), (6, None)):
         shapes |= {("T", joints * width): written, ("T", joints, width): written}
     if joints == 1:
@@ -135,8 +135,9 @@ def _shapes(joints: int) -> dict[tuple[int | str, ...], str | None]:
 def _rotations_in(archive: Archive, key: str, counts: Collection[int]) -> tuple[int, str]:
     """Which of `counts` is the number of joints under `key`, and how their rotations are written."""
     shape = archive.header(key).shape
+    found: Shape = ("T", *shape[1:])
     for joints in counts:
-        if (found := ("T", *shape[1:])) in _shapes(joints):
+        if found in _shapes(joints):
             require_shape(archive, key, found)
             if written := _shapes(joints)[found] or keyword(archive, "rotation_format", SIX_D_FORMATS):
                 return joints, written

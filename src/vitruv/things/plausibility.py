@@ -79,7 +79,7 @@ def doubts(joints: Array, skeleton: Skeleton, fps: float | None = None, frames: 
 def _medians(values: Floats) -> Floats:
     """Over the first axis. On a short clip, `np.median` takes longer than all the rest of these checks."""
     ordered = np.sort(values, axis=0)
-    return np.asarray(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+    return as_floats((ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2)
 
 
 def _limb_lengths(joints: Array, skeleton: Skeleton) -> Floats:

@@ -44,7 +44,8 @@ Word = Literal["pred", "targets"]
 
 def parameter_shapes(word: Word) -> dict[str, dict[str, Shape]]:
     """By entity, then by key: pose, betas and translation, or angle, rotation and translation."""
-    hand = {"pose": (JOINTS, 3, 3) if word == "pred" else (3 * JOINTS,), "beta": (BETAS,), "cam_t": (3,)}
+    pose: Shape = (JOINTS, 3, 3) if word == "pred" else (3 * JOINTS,)
+    hand = {"pose": pose, "beta": (BETAS,), "cam_t": (3,)}
     shapes = {side: {f"{word}.mano.{key}.{side}": shape for key, shape in hand.items()} for side in HANDS}
     return {**shapes, OBJECT: {f"{word}.object.radian": (), f"{word}.object.rot": (3,), f"{word}.object.cam_t": (3,)}}
 
