@@ -29,7 +29,7 @@ def touching(points: ArrayLike, others: ArrayLike, radius: float) -> Nearest:
     for frame, (own, other) in enumerate(zip(np.ascontiguousarray(first.take(order, 1), float), second, strict=True)):
         other = np.require(other, float, ("C", "A", "W"))
         if len(near := near_box(other, own, reach)):
-            tree = Tree.of_points(other.take(near, axis=0))
+            tree = Tree.of_cloud(other.take(near, axis=0))
             tree.search(own, squares[frame], found[frame])
             settle_ties(tree.nodes, tree.boxes, tree.depth, tree.items, near[tree.order], own, found[frame])
     distance, back = np.sqrt(squares), np.argsort(order)

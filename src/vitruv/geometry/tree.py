@@ -53,9 +53,13 @@ class Tree:
 
     @classmethod
     def of_points(cls, points: ArrayLike) -> Self:
+        return cls.of_cloud(cloud(points))
+
+    @classmethod
+    def of_cloud(cls, given: Floats) -> Self:
+        """From points that are a `cloud` already. For a small tree, checking them takes longer than building it."""
         from vitruv.geometry.tree_kernels import build, fit_boxes
 
-        given = cloud(points)
         order, nodes, depth = build(given, POINTS_IN_A_LEAF)
         items = given.take(order, axis=0)
         return cls(order, items, nodes, fit_boxes(nodes, items, items), depth)
