@@ -3,11 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from vitruv.geometry import Mesh, Tree, rotation_from_axis_angle
-from vitruv.geometry.interiors import DIRECTIONS, Interior, unresolved_share, why_not_closed
+from vitruv.geometry.interiors import Interior, unresolved_share, why_not_closed
 from vitruv.geometry.mesh_kernels import count_hits
 from vitruv.geometry.meshes import BOX
 from vitruv.geometry.overlaps import GridTooLargeError, shared_volume
 from vitruv.geometry.shapes import joined, sphere
+from vitruv.geometry.voting import DIRECTIONS, patch_of
 from vitruv.metrics.contact import penetration_bounds
 
 MESHES = [
@@ -84,3 +85,18 @@ def test_the_short_cuts_give_the_depths_of_a_vote_on_every_point(vectors, name):
     assert interior.sure_escapes(points).any()
     assert (interior.sure_escapes(points) <= np.sum(np.equal(hits, 0), axis=0)).all()
     assert_allclose(bounds, [(distances * counted).max(axis=1) for counted in (classes == 1, classes != 0)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_patch_over_holes_and_stray_faces_changes_no_vote(seed):
+    generator, ball = np.random.default_rng(seed), sphere()
+    kept = ball.faces[(ball.corners[..., 2].min(axis=1) < 0.8) & (generator.random(len(ball.faces)) > 0.005)]
+    interior = Interior.voted([Mesh(ball.vertices, np.r_[kept, generator.integers(0, len(ball.vertices), (5, 3))])])
+    tree, points = interior.tree, generator.uniform(-1, 1, (1500, 3))
+    hits = np.array([count_hits(tree.nodes, tree.boxes, tree.depth, tree.items, points, ray) for ray in DIRECTIONS])
+    escaped, odd = (hits == 0).sum(axis=0), (hits % 2).sum(axis=0)
+    expected = np.select([(escaped == 0) & (odd > 16), (escaped >= 16) | ((escaped > 0) & (odd <= 16))], [1, 0], -1)
+
+    assert patch_of(interior.mesh) is not None
+    assert set(expected) == {-1, 0, 1}
+    assert_array_equal(interior.classify(points), expected)

@@ -12,24 +12,11 @@ from vitruv.geometry.meshes import Mesh
 from vitruv.geometry.rotations import unit
 from vitruv.geometry.shapes import joined, places_when_welded
 from vitruv.geometry.solids import edge_uses, enclosed_volume, welded_faces, windings
-from vitruv.geometry.tree import Tree, cloud, morton_order
+from vitruv.geometry.tree import Tree, cloud
+from vitruv.geometry.voting import OUTSIDE, QUORUM, UNDECIDED, VIEWS, patch_of, vote
 
-INSIDE, OUTSIDE, UNDECIDED = 1, 0, -1
 MOST_REPEATED_AREA = 0.01
-RAYS, QUORUM = 64, 16
 AUDIT_SAMPLES, AUDIT_OFFSET = 4096, 1e-4
-
-
-def _directions() -> Floats:
-    """Evenly over the sphere, in an order in which every few are spread over it too: most points need only some."""
-    rays = np.array([int(f"{ray:06b}"[::-1], 2) for ray in range(RAYS)])
-    z, azimuth = 1 - (2 * rays + 1) / RAYS, (rays + 0.5) * np.pi * (3 - np.sqrt(5))
-    return np.column_stack([np.sqrt(1 - z * z) * np.cos(azimuth), np.sqrt(1 - z * z) * np.sin(azimuth), z])
-
-
-DIRECTIONS = _directions()
-_ACROSS = unit(np.cross(DIRECTIONS, [0, 0, 1]))
-VIEWS = np.stack([_ACROSS, np.cross(DIRECTIONS, _ACROSS), DIRECTIONS], axis=1)
 WORTH_A_MAP = 256
 """So many votes take about as long as making the height maps."""
 
@@ -99,7 +86,7 @@ class Interior:
             original, back = self.unstretched
             return original.classify(given @ back.T)
         if self.is_voted:
-            return _vote(self.tree, given)
+            return vote(self.tree, self._patch, given)
         return np.asarray(windings(self.tree, given) != 0, np.int8)
 
     def sure_escapes(self, points: Floats) -> Ints:
@@ -120,6 +107,10 @@ class Interior:
         return escapes
 
     @cached_property
+    def _patch(self) -> Tree | None:
+        return patch_of(self.mesh)
+
+    @cached_property
     def _height_maps(self) -> Array:
         from vitruv.geometry.shadow_kernels import height_maps, surface_voxels
 
@@ -128,28 +119,6 @@ class Interior:
     def _centred(self, points: Floats) -> Floats:
         low, high = self.tree.boxes[0].reshape(2, 3)
         return np.asarray((points - low - (high - low) / 2) / lengths(high - low))
-
-
-def _vote(tree: Tree, points: Floats) -> Array:
-    from vitruv.geometry.mesh_kernels import count_hits, in_box
-
-    # From beyond the box, about half of the rays point away from the mesh.
-    open_cases = in_box(tree.boxes[0], points)
-    open_cases = open_cases[morton_order(points.take(open_cases, axis=0))]
-    voters = points.take(open_cases, axis=0)
-    escaped, odd = np.zeros((2, len(voters)), np.intp)
-    for cast, direction in enumerate(DIRECTIONS, start=1):
-        if not len(voters):
-            break
-        hits = count_hits(tree.nodes, tree.boxes, tree.depth, tree.items, voters, direction)
-        escaped += hits == 0
-        odd += hits & 1
-        if cast >= QUORUM and cast % 4 == 0:
-            stay = (escaped < QUORUM) & ((escaped == 0) | (odd + RAYS - cast > QUORUM))
-            open_cases, voters, escaped, odd = open_cases[stay], voters[stay], escaped[stay], odd[stay]
-    classes = np.full(len(points), OUTSIDE, np.int8)
-    classes[open_cases] = np.where((escaped == 0) & (odd > QUORUM), INSIDE, UNDECIDED)
-    return classes
 
 
 def unresolved_share(interiors: Sequence[Interior]) -> float:

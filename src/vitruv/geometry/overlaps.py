@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from vitruv.arrays import Bools, Floats
-from vitruv.geometry.interiors import INSIDE, Interior
+from vitruv.geometry.interiors import Interior
 from vitruv.geometry.meshes import posed
 from vitruv.geometry.solids import MOST_GRID_POINTS
+from vitruv.geometry.voting import INSIDE
 
 CELLS_AT_ONCE = 1 << 21
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints, all_finite, as_array, as_floats, shaped
-from vitruv.geometry.interiors import INSIDE, OUTSIDE, QUORUM, Interior
+from vitruv.geometry.interiors import Interior
 from vitruv.geometry.solids import Solid
 from vitruv.geometry.tree import Tree, morton_order
+from vitruv.geometry.voting import INSIDE, OUTSIDE, QUORUM
 
 PROBE_EVERY = 32
 

@@ -92,7 +92,7 @@ In metres and radians, for L links and J movable joints:
         findings.warn_of_cases((case.id, case.truth.warnings) for case in cases)
         self._report_objects(objects)
 
-        findings.signature |= {name: repr(value) for name, value in manifest.settings}
+        findings.signature |= {name: str(value) for name, value in manifest.settings}
         findings.details["settings"] = manifest.settings.model_dump()
         findings.notes.append("No official evaluator exists: this protocol is vitruv's own, not a published one.")
         if any("labels" in case.labels for case in cases):
