@@ -13,7 +13,7 @@ from vitruv.version import __version__
 
 if TYPE_CHECKING:
     from vitruv import geometry, isolation, metrics, stats
-    from vitruv.api import Comparison, Run, check, compare, load, prepare, save, score
+    from vitruv.api import Comparison, Run, check, compare, load, prepare, save, score, view
     from vitruv.evaluator import Evaluator
     from vitruv.generating import generate, run_testbench
     from vitruv.models.face_models import FaceModels
@@ -45,6 +45,7 @@ __all__ = [
     "save",
     "score",
     "stats",
+    "view",
 ]
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vitruv.formats.destinations import user_path
 from vitruv.harness.comparing import comparison
@@ -24,7 +24,12 @@ from vitruv.report.own_sheet import make_sheet
 from vitruv.report.progress import show_progress
 from vitruv.report.views import run_html, run_text
 
+if TYPE_CHECKING:
+    from vitruv.report.cases import Places
+    from vitruv.report.server import Viewer
+
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 
 
 class Run(run.Run):
@@ -71,11 +76,30 @@ class Comparison(comparison.Comparison):
         """A paragraph for a paper's methods section. As LaTeX, it comes with BibTeX entries."""
         return methods_paragraph(self, format)
 
-    def report(self, out: PathLike, *, references: bool = False) -> None:
-        """Write one HTML file, as `vitruv report` does."""
+    def report(
+        self,
+        out: PathLike,
+        *,
+        cases: Sequence[str | int] = (),
+        gt: PathLike | None = None,
+        pred: Paths = (),
+        references: bool = False,
+    ) -> None:
+        """Write one HTML file, as `vitruv report` does. It draws the most telling cases, and all of `cases`.
+
+        `gt` and `pred` say where the inputs are, if they have moved. `references` embeds pictures that may not be
+        shared, such as reference faces.
+        """
         from vitruv.report.page import write_page
 
-        write_page(self, user_path(out), references=references)
+        named = [cases] if isinstance(cases, str) else [str(case) for case in cases]
+        write_page(self, user_path(out), _places(gt, pred), named, references=references)
+
+    def view(self, *, port: int = 0, gt: PathLike | None = None, pred: Paths = ()) -> "Viewer":
+        """Start the viewer, as `vitruv view` does, and return at once. Open its `url`, and `close` it when done."""
+        from vitruv.report.server import Viewer
+
+        return Viewer(self, _places(gt, pred), port)
 
     def __repr__(self) -> str:
         return self.table()
@@ -145,6 +169,20 @@ def compare(runs: Iterable[run.Run | PathLike], *, reported: PathLike | None = N
     loaded = [one if isinstance(one, run.Run) else load(one) for one in given]
     rows = [] if reported is None else read_reported(user_path(reported), loaded)
     return Comparison(**vars(comparison.compare(loaded, rows)))
+
+
+def view(
+    runs: Iterable[run.Run | PathLike], *, port: int = 0, gt: PathLike | None = None, pred: Paths = ()
+) -> "Viewer":
+    """Start the viewer on these runs, or run folders. It is short for `compare(runs).view()`."""
+    return compare(runs).view(port=port, gt=gt, pred=pred)
+
+
+def _places(gt: PathLike | None, pred: Paths) -> "Places":
+    from vitruv.report.cases import Places
+
+    folders = [pred] if isinstance(pred, str | os.PathLike) else pred
+    return Places(None if gt is None else user_path(gt), [user_path(folder) for folder in folders])
 
 
 def shown(plain: run.Run) -> Run:

@@ -5,7 +5,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from vitruv import api
-from vitruv.cli.output import say
 from vitruv.report.grids import one_line
 from vitruv.report.methods import MethodsFormat
 from vitruv.report.tables import Format
@@ -31,20 +30,6 @@ def compare(
         format, metrics=metric or (), everything=all, paper=paper, table=table, by=by, intervals=not no_intervals
     )
     print(text)
-
-
-def report(
-    runs: Runs,
-    /,
-    *,
-    out: Annotated[str, Parameter(metavar="FILE", help="The page to write.")] = "report.html",
-    reported: ReportedFile = None,
-    references: Annotated[
-        bool, Parameter(help="Embed reference faces too. Their licences may forbid sharing.", show_default=False)
-    ] = False,
-) -> None:
-    api.compare(runs, reported=reported).report(out, references=references)
-    say(f"Wrote {out}. It opens offline, in any browser.")
 
 
 def methods(

@@ -20,7 +20,7 @@ from vitruv.version import __version__
 BUG, BAD_SETUP, INCOMPLETE, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
 CONTINUE = "The same command continues the run, and reuses what --out has stored."
 COMMANDS = {
-    "demo": ("demo:demo", "Make synthetic data for two methods, score and compare them, and write reports."),
+    "demo": ("demo:demo", "Score and compare two synthetic methods, and write their report."),
     "list": ("commands:list_protocols", "List the protocols."),
     "describe": ("commands:describe", "Show a protocol's file layout, options, metrics and units."),
     "example": ("commands:example", "Write a small synthetic gt and pred, and print the command that scores them."),
@@ -29,7 +29,8 @@ COMMANDS = {
     "score": ("commands:score", "Score predictions against ground truth."),
     "testbench": ("testbench:app", "Fetch MultiHuman-Testbench, or build a bench from your own faces."),
     "compare": ("comparing:compare", "Make one table of runs, with paired tests of each against the first."),
-    "report": ("comparing:report", "Write runs and their comparison into one HTML file."),
+    "view": ("viewing:view", "Look at runs in a browser, with every case drawn for every method."),
+    "report": ("viewing:report", "Write runs and their comparison into one HTML file."),
     "methods": ("comparing:methods", "Print a paragraph on the runs for a paper's methods section."),
     "generate": ("generate:generate", "Generate a bench's images, or one image, with or without regional isolation."),
     "client": ("client:client", "Print one file that gives Evaluator and save to Python 3.7 or later."),

@@ -1,35 +1,72 @@
-"""What a protocol shows of a case or a run, as data. The report draws it, and knows no benchmark."""
+"""What a protocol shows of a case or a run, as data. The report and the viewer draw it, and know no benchmark."""
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
-from vitruv.arrays import Array, ArrayLike, Floats, as_array, as_floats
+from vitruv.arrays import Array, ArrayLike, as_floats
+from vitruv.harness.playback import (
+    BOX_EDGES,
+    CLOUD_POINTS,
+    MOST_FRAMES,
+    Alignment,
+    Playback,
+    Role,
+    Track,
+    Up,
+    box_around,
+    shifts,
+    thinned,
+    up_along,
+)
+
+__all__ = [
+    "BOX_EDGES",
+    "CLOUD_POINTS",
+    "LONGEST_SIDE",
+    "MOST_FRAMES",
+    "MOST_POINTS",
+    "Alignment",
+    "Box",
+    "Chart",
+    "Detail",
+    "Panel",
+    "Picture",
+    "Playback",
+    "Restricted",
+    "Role",
+    "Series",
+    "Table",
+    "Track",
+    "Up",
+    "box_around",
+    "error_curve",
+    "shifts",
+    "thinned",
+    "up_along",
+]
 
 MOST_POINTS = 600
-MOST_FRAMES = 40
-CLOUD_POINTS = 80
 LONGEST_SIDE = 480
-CUBE = np.array(list(product((0, 1), repeat=3)))
-BOX_EDGES = [(a, a + bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
 
-Role = Literal["truth", "prediction", "other"]
 Numbers = list[float | None]
 
 
-def thinned(count: int, most: int) -> Array:
-    """Up to `most` positions below `count`, evenly spread, with both ends.
+@dataclass(frozen=True)
+class Detail:
+    """How much a preview should hold. The defaults are for those that a run keeps; the viewer asks for more."""
 
-    >>> thinned(9, 3), thinned(2, 3)
-    (array([0, 4, 8]), array([0, 1]))
-    """
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+    frames: int = 12
+    vertices: int = 400
+    """Of one mesh."""
+    curve_points: int = 100
+    pixels: int = LONGEST_SIDE
+    """Along a picture's longer side."""
 
 
 def _numbers(values: ArrayLike) -> Numbers:
@@ -60,54 +97,31 @@ class Chart:
     x_label: str
     y_label: str
     series: Sequence[Series]
+    metrics: Sequence[str] = ()
+    """Those that it explains. It comes first when the cases are ranked by one of them."""
+    is_timeline: bool = False
+    """Whether `x` is the frame, so that it follows the playback."""
+    y_range: tuple[float, float] | None = None
+    """For a scale with fixed ends."""
     kind: Literal["chart"] = "chart"
 
 
-@dataclass(frozen=True)
-class Track:
-    """Points that move: a skeleton or a box with `edges`, or else a cloud."""
-
-    name: str
-    role: Role
-    shape: tuple[int, int]
-    """Frames and points."""
-    points: str
-    """(frames, points, 3) little-endian float32, in base 64. NaN is not drawn."""
-    edges: Sequence[tuple[int, int]] = ()
-
-    @classmethod
-    def of(cls, name: str, role: Role, points: ArrayLike, edges: Iterable[Sequence[int]] = (), frames: int = 0) -> Self:
-        """`points` is (frames, points, 3), for the playback's frames. A cloud is thinned to 80 points.
-
-        Several bodies with the same `edges` are (frames, bodies, points, 3). A track that ends before the playback's
-        number of `frames` is not drawn from there on.
-        """
-        array, lines = as_array(points), [(int(a), int(b)) for a, b in edges]
-        if array.ndim == 4:
-            length, bodies, each, _ = array.shape
-            lines = [(a + body * each, b + body * each) for body in range(bodies) for a, b in lines]
-            array = array.reshape(length, bodies * each, 3)
-        array = array if lines else array[:, thinned(array.shape[1], CLOUD_POINTS)]
-        array = np.pad(array, [(0, max(frames - len(array), 0)), (0, 0), (0, 0)], constant_values=np.nan)
-        with np.errstate(over="ignore"):
-            return cls(name, role, array.shape[:2], base64.b64encode(array.astype("<f4").tobytes()).decode(), lines)
-
-
-def box_around(points: Floats, poses: Floats) -> Floats:
-    """The corners that `BOX_EDGES` joins, of the box around (N, 3) points, at each pose: (..., 3, 4) -> (..., 8, 3)."""
-    corners = points.min(axis=0) + CUBE * np.ptp(points, axis=0)
-    return np.asarray(corners @ poses[..., :3].swapaxes(-1, -2) + poses[..., None, :, 3])
+def error_curve(title: str, unit: str, frames: ArrayLike, values: ArrayLike, *metrics: str) -> Chart:
+    """One error by frame. The page draws all methods' curves of one title in one chart."""
+    return Chart(title, "lines", "frame", unit, [Series.of(title, frames, values, "prediction")], metrics, True)
 
 
 @dataclass(frozen=True)
-class Playback:
+class Table:
+    """Rows of text, such as what was retrieved."""
+
     title: str
-    frames: Sequence[int]
-    """The numbers of the frames that the tracks hold: `thinned(length, MOST_FRAMES).tolist()`."""
-    tracks: Sequence[Track]
-    up: Literal["y", "-y", "z"] = "y"
-    unit: str = "m"
-    kind: Literal["playback"] = "playback"
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    right: Sequence[int] = ()
+    """The rows that are the right answer."""
+    metrics: Sequence[str] = ()
+    kind: Literal["table"] = "table"
 
 
 @dataclass(frozen=True)
@@ -143,7 +157,9 @@ class Restricted:
     title: str
     path: Path
     digest: str
+    side: int = 128
+    """The longer side at which it is shown, in pixels."""
     kind: Literal["restricted"] = "restricted"
 
 
-Panel = Chart | Playback | Picture | Restricted
+Panel = Chart | Playback | Picture | Restricted | Table

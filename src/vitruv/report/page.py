@@ -1,46 +1,62 @@
-"""A comparison as one HTML file that needs nothing else: its data, styles and scripts are inside."""
+"""A comparison as one HTML page. As a report it needs nothing else: its data, styles and scripts are inside."""
 
 import json
 import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vitruv.arrays import Floats
-from vitruv.digest import file_digest
-from vitruv.errors import BadFileError, SetupError
+from vitruv.errors import SetupError
 from vitruv.formats.destinations import replacing, writing
-from vitruv.formats.images import read_image
 from vitruv.harness.comparing.comparison import Comparison
 from vitruv.harness.contract.trials import Status
-from vitruv.harness.panels import Panel, Picture, Restricted
-from vitruv.harness.running.previews import WHOLE_RUN, ranking_metrics, worst_first
-from vitruv.harness.storing.folder import load_previews
+from vitruv.harness.panels import Detail
 from vitruv.harness.storing.run import Run
-from vitruv.report.choosing import chosen_metrics
+from vitruv.report.cases import Cases, Places
+from vitruv.report.choosing import Choices, chosen_metrics
 from vitruv.report.conclusion import conclusion
 from vitruv.report.markup import differences_html, figures_html
 from vitruv.report.methods import methods_paragraph
-from vitruv.report.own_sheet import heading_of, make_sheet
+from vitruv.report.own_sheet import make_sheet
+from vitruv.report.page_data import page_data
+from vitruv.report.paper_sheet import paper_sheets
 from vitruv.report.remarks import failure_account
 from vitruv.report.tables import table
 from vitruv.report.views import spelled
 
 MARK = '<!doctype html>\n<meta name="generator" content="vitruv">'
-PREVIEW_BYTES = 9_000_000
-REFERENCE_SIDE = 128
+DETAIL = Detail(frames=16, vertices=1000, curve_points=200)
+REPORT_BYTES, FEWEST_PREVIEW_BYTES = 14_000_000, 3_000_000
+MOST_PREVIEWS = 32
 MOST_REASONS = 30
-MOST_COLUMNS = 7
-LARGEST = 1.7976e308  # of five digits
+MOST_COLUMNS = 6
+
+
+def write_page(comparison: Comparison, out: Path, places: Places, named: Sequence[str], *, references: bool) -> None:
+    """The `named` cases are always in it, and as many of the most telling as its size allows."""
+    _require_replaceable(out)
+    with ExitStack() as cleanup:
+        cases = Cases(comparison, places, DETAIL, cleanup, restricted=references)
+        previews = {position: as_json(cases.case(position)) for position in cases.positions(named)}
+        content = page_content(comparison, cases)
+        room = max(REPORT_BYTES - len(content["data"]) - plotly_script().stat().st_size, FEWEST_PREVIEW_BYTES)
+        for position in cases.most_telling()[:MOST_PREVIEWS]:
+            if position not in previews:
+                text = as_json(cases.case(position))
+                room -= len(text)
+                if room < 0:
+                    break
+                previews[position] = text
+    cases.warn()
+    with replacing(Path(os.path.realpath(out))) as file:
+        file.writelines(rendered(content, previews))
 
 
 def _require_replaceable(out: Path) -> None:
@@ -57,38 +73,49 @@ def _require_replaceable(out: Path) -> None:
         raise SetupError(f"--out {out} exists, and is not a vitruv report. Name another file.")
 
 
-def write_page(comparison: Comparison, out: Path, *, references: bool) -> None:
-    _require_replaceable(out)
+def page_content(comparison: Comparison, cases: Cases) -> dict[str, Any]:
     runs, first = comparison.runs, comparison.runs[0]
-    headline, every = (chosen_metrics(comparison, everything=flag) for flag in (False, True))
+    headline, every = chosen_metrics(comparison), chosen_metrics(comparison, everything=True)
     long, short = make_sheet(comparison, every), make_sheet(comparison, headline)
-    (plotly,) = find_spec("plotly").submodule_search_locations  # type: ignore[misc, union-attr]
+    as_papers = Choices(paper=True)
+    return {
+        "run": first,
+        "comparison": comparison,
+        "title": short.title,
+        "conclusion": conclusion(comparison),
+        "figures": figures_html(short, transposed=len(headline) + len(short.disclosures) > MOST_COLUMNS),
+        "tests": differences_html(short, first.case_noun),
+        "all_figures": figures_html(long, transposed=True),
+        "all_tests": differences_html(long, first.case_noun),
+        "papers": [(sheet.title, figures_html(sheet)) for sheet in paper_sheets(comparison, as_papers)],
+        "paper_latex": table(comparison, "latex", as_papers),
+        "latex": table(comparison, "latex"),
+        "methods": methods_paragraph(comparison),
+        "methods_latex": methods_paragraph(comparison, "latex"),
+        "accounts": [
+            {"name": name, "run": run, "failed": failure_account(run), "reasons": _reasons(run), "facts": _facts(run)}
+            for name, run in zip(comparison.names, runs, strict=True)
+        ],
+        "data": as_json(page_data(comparison, cases, headline, every)),
+    }
+
+
+def rendered(content: Mapping[str, Any], previews: Mapping[int, str] | None) -> Iterator[str]:
+    """With no `previews` it is the viewer's page, which asks its server for them."""
     templates = Environment(loader=PackageLoader("vitruv.report", "assets"), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("report.html").generate(
-        mark=MARK,
-        run=first,
-        comparison=comparison,
-        title=short.title,
-        across=figures_html(short) if len(headline) + len(short.disclosures) <= MOST_COLUMNS else "",
-        down=figures_html(short, transposed=True),
-        tests=differences_html(short, first.case_noun),
-        all_figures=figures_html(long, transposed=True),
-        all_tests=differences_html(long, first.case_noun),
-        conclusion=conclusion(comparison),
-        failure_account=failure_account,
-        latex=table(comparison, "latex"),
-        methods=methods_paragraph(comparison),
-        accounts=[(name, run, _reasons(run), _facts(run)) for name, run in zip(comparison.names, runs, strict=True)],
-        # `<` is spelled out, so that no text can end the script element.
-        data=_json(_data(comparison, headline, every, references)).replace("<", "\\u003c"),
-        plotly=Path(plotly, "package_data", "plotly.min.js").read_text("utf-8"),
-    )
-    with replacing(Path(os.path.realpath(out))) as file:
-        file.writelines(page)
+    plotly = plotly_script().read_text("utf-8")
+    return templates.get_template("report.html").generate(content, mark=MARK, previews=previews, plotly=plotly)
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+def plotly_script() -> Path:
+    (package,) = find_spec("plotly").submodule_search_locations  # type: ignore[misc, union-attr]
+    return Path(package, "package_data", "plotly.min.js")
+
+
+def as_json(value: object) -> str:
+    """`<` is spelled out, so that no text can end a script element."""
+    text = json.dumps(value, separators=(",", ":"), allow_nan=False, default=lambda array: array.tolist())
+    return text.replace("<", "\\u003c")
 
 
 def _facts(run: Run) -> dict[str, str]:
@@ -101,88 +128,10 @@ def _reasons(run: Run) -> list[tuple[str, str, int, list[str]]]:
     alike = defaultdict(list)
     for trial in run.trials:
         if trial.status != Status.OK or trial.reason:
-            alike[trial.status, re.sub(r"\d+", "", re.sub(r"^\S+: ", "", trial.reason))].append(trial)
-    ranked = sorted(alike.values(), key=len, reverse=True)[:MOST_REASONS]
-    return [(ts[0].status, ts[0].reason, len(ts), list(dict.fromkeys(t.case for t in ts))[:3]) for ts in ranked]
-
-
-def _data(comparison: Comparison, headline: Sequence[str], every: Sequence[str], references: bool) -> dict[str, Any]:
-    runs, last = comparison.runs, comparison.runs[-1]
-    ranking = ranking_metrics(last)
-    listed = [name for name in dict.fromkeys([*ranking, *headline, *every]) if any(name in r.columns for r in runs)]
-    return {
-        "noun": last.case_noun,
-        "headline": headline,
-        "listed": listed,
-        "metrics": {
-            n: {
-                "label": "\xa0".join(heading_of(n, e).text.rsplit(" ", bool(e.direction))),
-                "direction": e.direction,
-                "meaning": e.meaning,
-                "kind": e.kind,
-            }
-            for n, e in comparison.metrics.items()
-        },
-        "cases": [[case.case, case.cluster, case.group] for case in last.cases],
-        "order": worst_first(last, ranking).tolist(),
-        "curve": comparison.curve,
-        "tests": [asdict(test) for test in comparison.tests if test.metric in headline],
-        "runs": [
-            {
-                "name": name,
-                "figures": {
-                    metric: _figure(estimate) | {"groups": {g: _figure(f) for g, f in estimate.groups.items()}}
-                    for metric, estimate in run.metrics.items()
-                },
-                "values": {metric: _rounded(run.case_values(metric)) for metric in run.columns},
-                "faults": _faults(run),
-                "previews": list(_previews(run, PREVIEW_BYTES // len(runs), references)),
-            }
-            for name, run in zip(comparison.names, runs, strict=True)
-        ],
-    }
-
-
-def _figure(figure: Any) -> dict[str, float | None]:
-    interval = figure.interval
-    return {"value": figure.value, "low": interval and interval.low, "high": interval and interval.high}
-
-
-def _rounded(values: Floats) -> list[Any]:
-    """Positions and values of the cases that have one, to five digits, or only the values if all do."""
-    known = np.flatnonzero(~np.isnan(values))
-    numbers = [float(f"{value:.5g}") for value in values[known].clip(-LARGEST, LARGEST).tolist()]
-    return [None if len(known) == len(values) else known.tolist(), numbers]
-
-
-def _faults(run: Run) -> dict[int, list[list[str]]]:
-    faults = defaultdict(list)
-    for trial, case in zip(run.trials, run.owners.tolist(), strict=True):
-        if trial.status != Status.OK or trial.reason:
-            faults[case].append([trial.status, trial.reason, trial.seed * (len(run.trials) > len(run.cases))])
-    return faults
-
-
-def _previews(run: Run, budget: int, references: bool) -> Iterator[tuple[int, list[dict[str, Any]]]]:
-    """Each case's position, or -1 for the whole run, with its panels: the worst cases first, while the budget lasts."""
-    positions = {WHOLE_RUN: -1} | {case.case: position for position, case in enumerate(run.cases)}
-    for case, panels in load_previews(run).items():
-        shown = [_shareable(panel, references) for panel in panels]
-        if (budget := budget - len(_json(shown))) < 0:
-            return
-        yield positions[case], shown
-
-
-def _shareable(panel: Panel, references: bool) -> dict[str, Any]:
-    if not isinstance(panel, Restricted):
-        return asdict(panel)
-    why = "not embedded"
-    if references:
-        try:
-            # The digest keeps a run from elsewhere from naming just any picture on this machine.
-            if file_digest(panel.path) == panel.digest:
-                return asdict(Picture.of(panel.title, read_image(panel.path), side=REFERENCE_SIDE)) | {"small": True}
-        except BadFileError:
-            pass
-        why = "its file has moved or changed"
-    return {"kind": panel.kind, "title": panel.title, "why": why}
+            without_file = re.sub(r"^\S+: ", "", trial.reason)
+            alike[trial.status, re.sub(r"\d+", "", without_file)].append(trial)
+    found = []
+    for trials in sorted(alike.values(), key=len, reverse=True)[:MOST_REASONS]:
+        cases = list(dict.fromkeys(trial.case for trial in trials))
+        found.append((str(trials[0].status), trials[0].reason, len(trials), cases[:3]))
+    return found

@@ -15,7 +15,9 @@ from vitruv.errors import SetupError, listing
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.metric import RELEASED, FromCases, Metric
 from vitruv.harness.contract.settings import MethodInfo, Study
+from vitruv.harness.contract.trials import Result
 from vitruv.harness.contract.workers import Workers
+from vitruv.harness.panels import Detail
 
 Made = TypeVar("Made")
 
@@ -49,6 +51,12 @@ class Context:
     """Unwound when the run ends, however it ends."""
     in_memory: bool = False
     """Whether the predictions come through `vitruv.Evaluator`. `options.pred` is then empty."""
+    only_previews: bool = False
+    """Whether a finished run is being looked at. Setting up must then reach no service, and should load no model."""
+    detail: Detail = field(default_factory=Detail)
+    """How much `preview` should hold."""
+    seed_results: Callable[[str], Sequence[Result[Any]]] = lambda seed: ()
+    """For `preview`: all the results of a seed."""
     has_other_clusters: bool = False
     """Whether `--manifest` has put clusters of its own in place of the protocol's."""
     inputs: Any = None

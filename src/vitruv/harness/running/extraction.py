@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from vitruv.digest import digest
+from vitruv.digest import digest, short_digest
 from vitruv.harness.contract.protocol import AnyProtocol
 from vitruv.harness.contract.trials import Record, Result, Status, Trial
 from vitruv.harness.running.plan import Plan
@@ -97,9 +97,12 @@ def extract_changed(plan: Plan, extract: Extract, settings: str, tasks: Sequence
     return [Outcome(mark, records.get(index)) for index, mark in enumerate(marks)]
 
 
+def inputs_digest(truths: Mapping[str, str], trial: Trial[Any]) -> str:
+    """How a trial's fingerprint begins. It goes by content: a copy or a quick rewrite can keep modification times."""
+    return digest(truths[trial.case.id], trial.data, *((path.name, path) for path in trial.files))
+
+
 def _fingerprint(settings: str, truths: Mapping[str, str], trial: Trial[Any]) -> str:
-    # Content, never modification times: a copy or a quick rewrite can keep those.
     case = trial.case
-    described = f"{settings}{truths[case.id]}{case.group!r}{case.labels!r}{case.size}"
-    described += f"{trial.is_probed}{type(trial.layout).__name__}"
-    return digest(described, trial.data, *((path.name, path) for path in trial.files))
+    described = f"{settings}{case.group!r}{case.labels!r}{case.size}{trial.is_probed}{type(trial.layout).__name__}"
+    return inputs_digest(truths, trial) + short_digest(described)

@@ -53,7 +53,13 @@ def parse_options(kind: type[AnyProtocol], given: Mapping[str, Any], spell: Call
 
 
 def make_plan(
-    kind: type[AnyProtocol], options: Options, findings: Findings, progress: Progress, cleanup: ExitStack
+    kind: type[AnyProtocol],
+    options: Options,
+    findings: Findings,
+    progress: Progress,
+    cleanup: ExitStack,
+    *,
+    only_previews: bool = False,
 ) -> Plan:
     """As much of a plan as the inputs allow. Problems go into `findings`; only one that blocks the rest is raised.
 
@@ -77,6 +83,7 @@ def make_plan(
 
     workers = Workers(options.jobs or usable_cores(), progress)
     context = Context(study, study_path is not None, method, findings, workers, manifest, cleanup, not options.pred)
+    context.only_previews = only_previews
     protocol = kind(options, study, findings, context)
     sign_options(protocol)
     cases: Sequence[Case[Any]] = []

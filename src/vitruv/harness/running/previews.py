@@ -1,12 +1,14 @@
 """Which cases of a run get a preview, and the order in which its cases are worst."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vitruv.arrays import Ints
-from vitruv.harness.contract.trials import Record, Result, Status
+from vitruv.arrays import Floats, Ints
+from vitruv.harness.contract.protocol import AnyProtocol
+from vitruv.harness.contract.trials import Record, Result, Status, Trial
 from vitruv.harness.panels import Panel, thinned
 from vitruv.harness.running.plan import Plan
 from vitruv.harness.running.reading import having_read
@@ -31,13 +33,18 @@ def worst_first(run: Run, metrics: Sequence[str]) -> Ints:
     return np.lexsort([np.arange(len(run.cases)), *reversed(keys)])
 
 
+def badness(run: Run, metric: str | None) -> Floats:
+    """Of each trial: the larger, the worse. It is NaN where the metric has no value."""
+    if metric not in run.columns:
+        return np.zeros(len(run.trials))
+    return run.columns[metric].values * (-1 if run.metrics[metric].direction == "higher" else 1)
+
+
 def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[str, list[Panel]]:
     """By case, the worst first. A few are spread over the schedule, so that all runs have those in common."""
-    metrics, shown = ranking_metrics(run), dict[int, int]()
-    badness = np.zeros(len(results))
-    if metrics:
-        badness = run.columns[metrics[0]].values * (-1 if run.metrics[metrics[0]].direction == "lower" else 1)
-    for trial in np.argsort(badness, kind="stable").tolist():
+    protocol, metrics, shown = plan.protocol, ranking_metrics(run), dict[int, int]()
+    protocol.context.seed_results = lambda seed: [result for result in results if result.seed == seed]
+    for trial in np.argsort(-badness(run, next(iter(metrics), None)), kind="stable").tolist():
         # An Evaluator keeps no prediction, so its trials are missing although they have records.
         if not plan.trials[trial].is_missing and results[trial].record.status not in (Status.MISSING, Status.INVALID):
             shown.setdefault(run.owners.item(trial), trial)
@@ -51,17 +58,17 @@ def make_previews(plan: Plan, results: Sequence[Result[Any]], run: Run) -> dict[
 
     previews = {}
     for name, at in {WHOLE_RUN: None, **{run.cases[case].case: shown[case] for case in chosen}}.items():
-        protocol = plan.protocol
         try:
-            panels = protocol.overview(results) if at is None else _preview(plan, at, results[at].record)
+            if at is None:
+                previews[name] = list(protocol.overview(results))
+            else:
+                previews[name] = preview_of(protocol, plan.trials[at], results[at].record)
         except Exception as error:  # a picture is not worth the figures of a finished run
             run.warnings.append(without_paths(f"The report will lack its view of {name or 'the run'}: {error!r}"))
-        else:
-            previews[name] = list(panels)
     return {name: panels for name, panels in previews.items() if panels}
 
 
-def _preview(plan: Plan, position: int, record: Record) -> Sequence[Panel]:
-    trial = plan.trials[position]
-    with having_read(plan.protocol, trial):
-        return plan.protocol.preview(trial, record)
+def preview_of(protocol: AnyProtocol, trial: Trial[Any], record: Record) -> list[Panel]:
+    own = replace(trial)  # reading changes a trial, and the viewer may be asked for one twice at once
+    with having_read(protocol, own), np.errstate(all="ignore"):
+        return list(protocol.preview(own, record))

@@ -192,6 +192,15 @@ class Store:
             raise damaged(self.path, "a stored result is not as it was written")
         return found
 
+    def record(self, key: Key) -> tuple[str, Record] | None:
+        """One trial's fingerprint and record, if it has any."""
+        query = 'SELECT fingerprint, record, arrays, checksum FROM records WHERE "case" = ? AND seed = ?'
+        for fingerprint, text, arrays, checksum in self._sql.execute(query, key):
+            if checksum != _checksum(text, arrays):
+                raise damaged(self.path, "a stored result is not as it was written")
+            return fingerprint, record_of(text, arrays)
+        return None
+
     def write_trials(self, run: Run, previews: Mapping[str, bytes]) -> None:
         gaps = [(trial, len(valid), np.packbits(valid).tobytes()) for trial, valid in (run.gaps or {}).items()]
         values: dict[str, list[Any]] = {

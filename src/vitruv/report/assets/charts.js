@@ -1,46 +1,46 @@
-// Elements and plots. Text from a run goes in as text nodes, or escaped where plotly reads markup.
-const COLOURS = ["#7b8794", "#1f63b5", "#d9730d", "#12965a", "#8e44ad", "#b5286b", "#0f8b9e", "#8a6d1d"];
-const ROLES = { truth: "#3d4856", prediction: "#d9730d" };
-const colour = (index) => COLOURS[index % COLOURS.length];
+// Plots. Text from a run is escaped, since plotly reads markup. A name is wrapped and never shortened.
 const plain = (text) => String(text).replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
-const brief = (name) => plain(name.length > 22 ? `${name.slice(0, 10)}…${name.slice(-11)}` : name);
-const wrapped = (text) => (text.match(/\S.{0,42}(?=\s|$)|\S+/g) ?? []).map(plain).join("<br>");
-const shown = (value) => (value == null ? "-" : String(Number(value.toPrecision(4))));
+const wrapped = (text, width = 42) =>
+  (text.match(new RegExp(`\\S.{0,${width}}(?=\\s|$)|\\S{1,${width}}`, "g")) ?? []).map(plain).join("<br>");
+const lineCount = (markup) => markup.split("<br>").length;
+const fileName = (title) => title.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "").slice(0, 80) || "plot";
+const ON_PAPER = { ink: "#1c2430", grid: "#e9edf2", soft: "#9aa5b1", paper: "#ffffff" };
+const TIMELINE_MARGIN = { l: 58, r: 12 };
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function figure(parent, title, ...children) {
-  return parent.appendChild(element("figure", {}, element("figcaption", {}, title), ...children));
-}
-
-function clear(parent) {
-  parent.querySelectorAll(".js-plotly-plot").forEach((area) => Plotly.purge(area));
-  parent.replaceChildren();
-}
-
-function plot(parent, title, traces, { x = {}, y = {}, height = 320, ...layout } = {}) {
-  const area = element("div");
-  const axis = ({ title = "", ...more }) => ({
-    title: { text: wrapped(title), standoff: 8 }, automargin: true, gridcolor: "#e9edf2", zerolinecolor: "#9aa5b1", ...more,
+function layoutOf({ x = {}, y = {}, height = 300, ...more }, traces, colours) {
+  const axis = ({ title = "", ...own }) => ({
+    title: { text: wrapped(title), standoff: 8 }, automargin: true, gridcolor: colours.grid, zerolinecolor: colours.soft, ...own,
   });
   // A legend that wraps would otherwise take its lines from the plot.
-  const legend = traces.reduce((length, trace) => length + (trace.name?.length ?? 0), 0) > 36 ? 14 * traces.length : 0;
-  // Every figure of a grid is placed before any is drawn, so that each knows its width.
-  figure(parent, title, area);
-  return Promise.resolve().then(() => Plotly.newPlot(
-    area,
-    traces,
-    {
-      height: height + legend, margin: { l: 10, r: 10, t: 10, b: 10 }, font: { family: "system-ui, sans-serif", size: 12 },
-      legend: { orientation: "h", y: 1, yanchor: "bottom" }, hovermode: "closest", dragmode: false,
-      xaxis: axis(x), yaxis: axis(y), ...layout,
-    },
-    { displayModeBar: false, responsive: true },
-  ));
+  const names = traces.map((trace) => trace.name ?? "");
+  const legend = names.join("").length > 36 ? 15 * names.reduce((lines, name) => lines + lineCount(name), 0) : 0;
+  return {
+    height: height + legend, margin: { l: 10, r: 10, t: 10, b: 10 }, hovermode: "closest", dragmode: false,
+    font: { family: "system-ui, sans-serif", size: 12, color: colours.ink }, paper_bgcolor: colours.paper, plot_bgcolor: colours.paper,
+    legend: { orientation: "h", y: 1, yanchor: "bottom" }, xaxis: axis(x), yaxis: axis(y), ...more,
+  };
+}
+
+function save(title, format, traces, options) {
+  const layout = layoutOf(options, traces, ON_PAPER);
+  const size = { width: 640, height: layout.height + 70, scale: format === "png" ? 4 : 1 };
+  const heading = { text: wrapped(title, 80), font: { size: 14 }, x: 0.02, y: 0.98, yanchor: "top", automargin: true };
+  const figure = { data: structuredClone(traces), layout: { ...layout, title: heading, margin: { ...layout.margin, t: 64 } } };
+  return Plotly.downloadImage(figure, { format, filename: fileName(title), ...size });
+}
+
+// Returns a promise of the plot's element. A point whose `customdata` names a case opens it.
+async function plot(parent, title, traces, options = {}) {
+  const area = element("div", { className: "plot" });
+  const colours = { ink: themed("ink"), grid: themed("grid"), soft: themed("soft"), paper: themed("paper") };
+  const layout = layoutOf(options, traces, colours);
+  area.style.height = `${layout.height}px`;
+  const tools = ["svg", "png"].map((format) => tool(format.toUpperCase(), `Save as ${format.toUpperCase()}`, () => save(title, format, traces, options)));
+  figure(parent, title, area, tools);
+  await null; // every figure of a grid is placed before any is drawn, so that each knows its width
+  await Plotly.newPlot(area, structuredClone(traces), layout, { displayModeBar: false });
+  area.on?.("plotly_click", ({ points: [{ customdata }] }) => positions.has(customdata) && (location.hash = caseAddress(customdata)));
+  return area;
 }
 
 function whiskers(figures, more = {}) {
@@ -50,36 +50,78 @@ function whiskers(figures, more = {}) {
 
 const described = (one) => shown(one.value) + (one.low == null ? "" : ` [${shown(one.low)}, ${shown(one.high)}]`);
 
-// The first truth and prediction take their roles' colours. Each further pair shares one, and any other has its own.
+// The nth truth and the nth prediction share a colour. Any other series has its own.
 function coloured(series) {
-  const free = COLOURS.slice(1).filter((one) => one !== ROLES.prediction);
   const count = (role, end) => series.slice(0, end).filter((one) => one.role === role).length;
-  const pairs = Math.max(count("truth"), count("prediction"), 1) - 1;
+  const pairs = Math.max(count("truth"), count("prediction"));
   return series.map((one, index) => {
-    const place = count(one.role, index) + (one.role === "other" ? pairs : -1);
-    return { ...one, colour: place < 0 ? ROLES[one.role] : free[place % free.length] };
+    const place = count(one.role, index) + (one.role === "other" ? pairs : 0);
+    return { ...one, colour: one.role === "truth" && pairs === 1 ? themed("soft") : colour(1 + (place % (COLOURS.length - 1))) };
   });
 }
 
-// `series` carry their own colour. Returns a promise of the plot's element.
-function chart(parent, panel, series) {
+function extent(values, fromZero = false) {
+  const known = values.filter(Number.isFinite);
+  if (!known.length) return undefined;
+  const [low, high] = [Math.min, Math.max].map((most) => known.reduce((a, b) => most(a, b), fromZero ? 0 : known[0]));
+  const margin = 0.05 * (high - low) || 1;
+  return [fromZero && low === 0 ? 0 : low - margin, high + margin];
+}
+
+// `series` carry their own colour. `peers` are the charts whose scales it shares.
+function chart(parent, panel, series, peers) {
   const bars = panel.style === "bars";
+  const isCategory = typeof series[0]?.x[0] === "string";
   const traces = series.map((one) => ({
     type: bars ? "bar" : "scatter",
-    mode: panel.style === "lines" ? "lines" : "markers",
-    name: one.isRun ? brief(one.name) : plain(one.name),
-    x: one.x.map((place) => (typeof place === "string" ? plain(place) : place)),
+    mode: panel.style === "lines" && one.x.length > 1 ? "lines" : "markers",
+    name: wrapped(one.name, 34),
+    x: isCategory ? one.x.map((place) => wrapped(place, 18)) : one.x,
     y: one.y,
     hovertext: one.labels.map(plain),
     customdata: one.labels,
-    marker: { color: one.colour, opacity: bars ? 1 : 0.6 },
+    marker: { color: one.colour, opacity: panel.style === "points" ? 0.6 : 1 },
     line: { color: one.colour, dash: one.role === "truth" ? "dot" : "solid" },
   }));
-  const x = { title: panel.x_label, ...(typeof series[0]?.x[0] === "string" && { type: "category" }) };
-  return plot(parent, panel.title, traces, { x, y: { title: panel.y_label }, height: 280 });
+  const values = (axis) => peers.flatMap((peer) => peer.series.flatMap((one) => one[axis]));
+  const isError = panel.series.every((one) => one.role === "prediction") && panel.is_timeline;
+  const x = { title: panel.x_label, ...(isCategory ? { type: "category" } : !bars && { range: extent(values("x")) }) };
+  const y = { title: panel.y_label, range: panel.y_range ?? extent(values("y"), bars || isError) };
+  if (!panel.is_timeline) return plot(parent, panel.title, traces, { x, y, height: 270 });
+  // Fixed margins let the timeline's cursor be placed without asking plotly.
+  const margin = { ...TIMELINE_MARGIN, t: 10, b: 10 };
+  return plot(parent, panel.title, traces, { x, y: { ...y, automargin: false }, margin, height: 220 })
+    .then((area) => Object.assign(area, { frames: x.range }));
 }
 
-function picture(parent, panel) {
+// Draws each run's charts. Those of one title become one chart with a series for each run, where that stays readable.
+// Otherwise they stand side by side, on one scale. Returns promises of the plots' elements.
+function drawCharts(parent, previews) {
+  const found = runs.flatMap((run, at) => previews[at].panels.filter((panel) => panel.kind === "chart").map((panel) => ({ ...panel, run })));
+  const explains = (panel) => Number(panel.metrics.includes(state.metric));
+  found.sort((a, b) => explains(b) - explains(a));
+  return distinct(found.map((panel) => panel.title)).flatMap((title) => {
+    const alike = found.filter((panel) => panel.title === title);
+    const own = alike.map((panel) => panel.series.filter((one) => one.role !== "truth"));
+    const truths = alike.map((panel) => panel.series.filter((one) => one.role === "truth"));
+    const names = distinct(own.flat().map((one) => one.name));
+    const hasOneTruth = truths.every((series) => series.length <= 1) && distinct(truths.map((one) => JSON.stringify(one))).length === 1;
+    if (hasOneTruth && names.length && names.length <= Math.max(runs.length - 1, 1) && own.every((series) => series.length <= names.length)) {
+      return names.map((name) => {
+        const series = alike.flatMap(({ run }, at) => own[at].filter((one) => one.name === name).map((one) => ({ ...one, name: run.name, colour: run.colour })));
+        const panel = { ...alike[0], title: names.length > 1 ? `${title}: ${name}` : title };
+        const drawn = [...truths[0].map((one) => ({ ...one, colour: "#6b7685" })), ...series];
+        return chart(parent, panel, drawn, [{ series: drawn }]);
+      });
+    }
+    return alike.map((panel) => {
+      const peers = found.filter((other) => ["style", "x_label", "y_label"].every((key) => other[key] === panel[key]));
+      return chart(parent, { ...panel, title: runs.length > 1 ? `${panel.run.name}: ${title}` : title }, coloured(panel.series), peers);
+    });
+  });
+}
+
+function drawPicture(parent, panel) {
   const boxes = panel.boxes.map(({ corners: [left, top, right, bottom], label, is_right }) => {
     const box = element("div", { className: is_right ? "box right" : "box" }, element("span", {}, label));
     const share = (part) => `${100 * Math.min(Math.max(part, 0), 1)}%`;
@@ -87,9 +129,18 @@ function picture(parent, panel) {
     return box;
   });
   const image = element("img", { src: `data:image/jpeg;base64,${panel.jpeg}`, alt: panel.title });
-  figure(parent, panel.title, element("div", { className: "picture" }, image, ...boxes)).classList.toggle("small", !!panel.small);
+  figure(parent, panel.title, element("div", { className: "picture" }, image, ...boxes)).className = panel.small ? "small" : "";
 }
 
-function withheld(parent, panel) {
+function drawWithheld(parent, panel) {
   figure(parent, panel.title, element("div", { className: "withheld" }, panel.why)).className = "small";
 }
+
+function drawTable(parent, panel) {
+  const table = tableOf(panel.headings.map((label, at) => ({ label, of: (row) => row[at] })), panel.rows);
+  table.className = "prose";
+  panel.right.forEach((row) => table.tBodies[0].rows[row].classList.add("better"));
+  figure(parent, panel.title, table);
+}
+
+const STILL_PANELS = { picture: drawPicture, restricted: drawWithheld, table: drawTable };
