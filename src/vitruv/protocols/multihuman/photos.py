@@ -27,7 +27,7 @@ def hash_photos(context: Context, cache: Cache, root: Path, names: Collection[st
     def check(name: str) -> str | BadFileError:
         try:
             key = file_digest(path := referenced(root, name)) or ""
-            if not key or cache.get(key) is None:
+            if not key or (cache.get(key) is None and not context.only_previews):
                 read_photo(path)
         except BadFileError as error:
             return error

@@ -51,13 +51,14 @@ PRED/<id>.png, .jpg or .webp      the generated images, or other names by --patt
                 setting.lacks["aligned"] = "in Task 4 it needs --embedder"
         if options.no_hps:
             setting.lacks["hps"] = "--no-hps is given"
-        if options.judge:
-            with findings.gathering():
-                setting.provenance |= judging_of(protocol).settle(trials)
-        else:
+        if not options.judge:
             setting.lacks["answers"] = "it needs a judge, named by --judge and --judge-model"
-        with findings.gathering():
-            setting.provenance |= _looking(protocol).provenance
+        if not protocol.context.only_previews:
+            if options.judge:
+                with findings.gathering():
+                    setting.provenance |= judging_of(protocol).settle(trials)
+            with findings.gathering():
+                setting.provenance |= _looking(protocol).provenance
         if not options.no_hps:
             _prompts(protocol, cases)
         if setting.task != 4:

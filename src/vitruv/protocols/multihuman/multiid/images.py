@@ -50,8 +50,9 @@ PRED/<id>.png, .jpg or .webp  the generated images, or the authors' PRED/<name>/
                 "of InsightFace's buffalo_l, which is for non-commercial research only."
             )
         setting.embedders = list(options.embedders)
-        with protocol.findings.gathering():
-            setting.provenance = _looking(protocol).provenance
+        if not context.only_previews:
+            with protocol.findings.gathering():
+                setting.provenance = _looking(protocol).provenance
 
         root, advice = referenced(options.gt, FOLDERS[options.subset]), "The authors' hf2bench.py puts them there."
         names = [name for case in cases for name in case.truth.references]
