@@ -11,7 +11,7 @@ import numpy as np
 from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints, as_floats
 
 MOST_FRAMES = 40
-CLOUD_POINTS = 400
+CLOUD_POINTS = 80
 STEPS, NOT_DRAWN = 32767, -32768
 CUBE = np.array(list(product((0, 1), repeat=3)))
 BOX_EDGES = [(a, a + bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
@@ -42,8 +42,12 @@ def up_along(direction: ArrayLike) -> Up:
 
 def box_around(points: Floats, poses: Floats) -> Floats:
     """The corners that `BOX_EDGES` joins, of the box around (N, 3) points, at each pose: (..., 3, 4) -> (..., 8, 3)."""
-    corners = points.min(axis=0) + CUBE * np.ptp(points, axis=0)
-    return np.asarray(corners @ poses[..., :3].swapaxes(-1, -2) + poses[..., None, :, 3])
+    return moved(points.min(axis=0) + CUBE * np.ptp(points, axis=0), poses)
+
+
+def moved(points: Floats, poses: Floats) -> Floats:
+    """(..., N, 3) points at (..., 3, 4) poses."""
+    return np.asarray(points @ poses[..., :3].swapaxes(-1, -2) + poses[..., None, :, 3])
 
 
 def shifts(offsets: Floats) -> Floats:
@@ -63,7 +67,7 @@ class Track:
     shape: tuple[int, int]
     """Frames and points."""
     points: str
-    """(frames or 1, points, 3) int16, which `poses` put in place. With no `poses` they are float32, and in place."""
+    """(frames, points, 3) float32. With `poses`, which put them in place, they are int16 and may be one frame."""
     edges: Sequence[tuple[int, int]] = ()
     faces: str = ""
     """(triangles, 3) uint16."""
@@ -82,7 +86,7 @@ class Track:
 
     @classmethod
     def of(cls, name: str, role: Role, points: ArrayLike, edges: Iterable[Sequence[int]] = (), frames: int = 0) -> Self:
-        """`points` is (frames, points, 3), for the playback's frames. NaN is not drawn. A cloud is thinned to 400.
+        """`points` is (frames, points, 3), for the playback's frames. NaN is not drawn. A cloud is thinned to 80.
 
         Several bodies with the same `edges` are (frames, bodies, points, 3). A track that ends before the playback's
         number of `frames` is not drawn from there on.
@@ -95,8 +99,7 @@ class Track:
         if not lines:
             array = array[:, thinned(array.shape[1], CLOUD_POINTS)]
         array = np.pad(array, [(0, max(frames - len(array), 0)), (0, 0), (0, 0)], constant_values=np.nan)
-        steps, poses = _quantised(array)
-        return cls(name, role, array.shape[:2], _packed(steps, "<i2"), lines, poses=_packed(poses, "<f4"))
+        return cls(name, role, array.shape[:2], _packed(array, "<f4"), lines)
 
     @classmethod
     def surface(cls, name: str, role: Role, points: Floats, faces: Ints) -> Self:
@@ -113,6 +116,14 @@ class Track:
             placed = _packed(poses[:, :3] @ np.vstack([rest, [0, 0, 0, 1]]), "<f4")
         shape = len(poses), len(vertices)
         return cls(name, role, shape, _packed(steps, "<i2"), (), _packed(faces, "<u2"), placed, is_object=True)
+
+    def placed(self) -> Floats:
+        """(frames, points, 3), as it is drawn."""
+        if not self.poses:
+            return as_floats(np.frombuffer(base64.b64decode(self.points), "<f4").reshape(*self.shape, 3))
+        steps = np.frombuffer(base64.b64decode(self.points), "<i2").reshape(-1, self.shape[1], 3)
+        poses = np.frombuffer(base64.b64decode(self.poses), "<f4").reshape(-1, 3, 4)
+        return moved(np.where(steps == NOT_DRAWN, np.nan, steps), as_floats(poses))
 
     def compared(self, truth: "Track", fits: Mapping[str, Floats] | None = None) -> Self:
         """Coloured by each point's distance from the same point of `truth`, under each alignment of `fits`."""

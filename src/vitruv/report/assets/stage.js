@@ -4,7 +4,7 @@ const MOST_VIEWS = 12; // browsers allow 16 WebGL canvases
 const FURTHEST_FRAMED = 20; // in sizes of the truth. To frame a prediction beyond that would shrink all to dots
 const HALF_WORLD = 60; // in radii of the view: plotly draws nothing outside its axes
 const PRINT_SIZE = { width: 1200, height: 900, scale: 2 };
-const FIRST_CAMERA = { eye: { x: 0.55, y: -1.15, z: 0.36 }, center: { x: 0, y: 0, z: -0.03 }, up: { x: 0, y: 0, z: 1 } };
+const FIRST_CAMERA = { eye: { x: 0.6, y: -1.22, z: 0.42 }, center: { x: 0, y: 0, z: -0.03 }, up: { x: 0, y: 0, z: 1 } };
 const FOLLOWED = [["both", "frames both"], ["truth", "follows the truth"], ["prediction", "follows each prediction"]];
 const SIDES = [["both", "prediction and truth"], ["prediction", "prediction"], ["truth", "truth"]];
 
@@ -216,7 +216,7 @@ class Stage {
     };
     const choices = [chooser("Show", SIDES, viewing.sides, choose("sides")), chooser("Camera", FOLLOWED, viewing.follow, choose("follow"))];
     if (this.alignments.length > 1) choices.unshift(chooser("Prediction", this.alignments.map(({ title }) => [title, title]), this.alignment, realign));
-    const zooming = element("span", {}, tool("＋", "Zoom in", () => zoom(0.75)), tool("－", "Zoom out", () => zoom(1 / 0.75)),
+    const zooming = element("span", {}, tool("+", "Zoom in", () => zoom(0.75)), tool("−", "Zoom out", () => zoom(1 / 0.75)),
       tool("Reset", "Reset the camera", () => moveCamera(FIRST_CAMERA)));
     if (this.frames.length > 1) below.append(element("div", { className: "timeline" }, this.button, this.slider, this.counter));
     below.append(element("div", { className: "bar options" }, ...choices, zooming), this.legend);
