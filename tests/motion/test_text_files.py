@@ -241,7 +241,7 @@ def test_a_longer_motion_is_cut_unless_the_model_chooses_its_lengths(solo, tmp_p
     cut, whole = solo.score(out=tmp_path / "run"), solo.score(out=tmp_path / "run", own_length=True)
 
     assert (cut.metrics["fid"].value < 1e-6 < whole.metrics["fid"].value, cut.signature) == (True, whole.signature)
-    assert [any("--own-length" in warning for warning in run.warnings) for run in (cut, whole)] == [True, False]
+    assert [any("--own-length" in note for note in run.notes) for run in (cut, whole)] == [True, False]
 
 
 def test_a_collapsed_generator_scores_chance(solo):

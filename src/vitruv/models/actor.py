@@ -38,7 +38,7 @@ class ActorEncoder(PostNormLayers):
     def embed(self, sequences: Sequence[ArrayLike], statistics: tuple[Array, Array] | None = None) -> Array:
         """(len(sequences), width) from (T, inputs), standardised first by the mean and deviation, if they are given."""
         lengths = [len(sequence) for sequence in sequences]
-        with self._runtime.running(), self._runtime.fast_linear():
+        with self._runtime.running():
             rows = torch.cat([self._tensor(sequence) for sequence in sequences])
             if statistics is not None:
                 mean, std = map(self._tensor, statistics)

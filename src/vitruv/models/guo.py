@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils import rnn
 
 from vitruv.arrays import Array, ArrayLike
 from vitruv.models.layers import Layers, Shapes, require_shapes, size_of, with_biases
@@ -24,8 +24,12 @@ class GuoEncoder(Layers):
         self.word_width = shapes[f"{TEXT}.pos_emb.weight"][0]
         state = {name: state[name] for name in shapes}
         with runtime.running():
+            for name in (f"{MOVEMENT}.main.0.weight", f"{MOVEMENT}.main.3.weight"):
+                state[name] = state[name].mT.flatten(1)  # for a window of whole frames, one after the other
             _fold(state, MOTION, [f"{MOTION}.input_emb", f"{MOVEMENT}.out_net"])
             _fold(state, TEXT, [f"{TEXT}.input_emb"])
+            for name in [name for name in state if name.endswith(".hidden.weight")]:
+                state[name] = state[name].T.contiguous().T  # the order in which BLAS is quickest with few rows
         super().__init__(state, runtime)
 
     def embed(self, motions: Sequence[ArrayLike], statistics: tuple[Array, Array] | None = None) -> Array:
@@ -34,44 +38,58 @@ class GuoEncoder(Layers):
         The encoder reads whole groups of 4 frames, up to 196.
         """
         lengths = [min(len(motion) // STEP * STEP, LONGEST) for motion in motions]
-        with self._runtime.running(), self._runtime.fast_linear():
-            rows = [self._tensor(motion[:length]) for motion, length in zip(motions, lengths, strict=True)]
+        with self._runtime.running():
+            x = torch.cat([self._tensor(motion[:length]) for motion, length in zip(motions, lengths, strict=True)])
             if statistics is not None:
                 mean, std = map(self._tensor, statistics)
-                rows = [(own - mean) / std for own in rows]
-            padded = rnn.pad_sequence(rows, batch_first=True)[..., :-CONTACTS].mT
+                x = x.sub_(mean).div_(std)
             # The convolutions are not masked. They see one step of the padding to 196 frames, and no more.
-            x = functional.pad(padded, (0, min(STEP, LONGEST - max(lengths))))
-            for layer in (f"{MOVEMENT}.main.0", f"{MOVEMENT}.main.3"):
-                x = functional.conv1d(x, self._state[f"{layer}.weight"], self._state[f"{layer}.bias"], 2, 1)
-                x = functional.leaky_relu_(x, SLOPE)
-            return self._summarise(MOTION, x.permute(2, 0, 1), [length // STEP for length in lengths])
+            halves = [min(length // 2 + 1, LONGEST // 2) for length in lengths]
+            steps = [length // STEP for length in lengths]
+            x = self._convolve(x[:, :-CONTACTS], f"{MOVEMENT}.main.0", lengths, halves)
+            return self._summarise(MOTION, self._convolve(x, f"{MOVEMENT}.main.3", halves, steps), steps)
 
     def embed_words(self, vectors: Sequence[Array], classes: Sequence[Array]) -> Array:
         """(len(vectors), D) from each text's (n, 300) word vectors and (n) word classes."""
-        with self._runtime.running(), self._runtime.fast_linear():
-            words = rnn.pad_sequence([torch.from_numpy(text).float() for text in vectors]).to(self._runtime.device)
-            kinds = rnn.pad_sequence([torch.from_numpy(text).long() for text in classes]).to(self._runtime.device)
+        with self._runtime.running():
             table = self._state[f"{TEXT}.pos_emb.weight"].T + self._state[f"{TEXT}.pos_emb.bias"]
-            return self._summarise(TEXT, words + table[kinds], [*map(len, vectors)])
+            words = self._tensor(np.concatenate(vectors)) + table[self._indices(np.concatenate(classes))]
+            return self._summarise(TEXT, words, [*map(len, vectors)])
 
-    def _summarise(self, side: str, padded: Tensor, lengths: list[int]) -> Array:
-        """The bidirectional GRU over (steps, sequences, width), and the layers after it."""
-        packed = rnn.pack_padded_sequence(padded, lengths, enforce_sorted=False)
+    def _convolve(self, x: Tensor, layer: str, lengths: list[int], outputs: list[int]) -> Tensor:
+        """A kernel of 4 at a stride of 2, over sequences that are joined end to end. Each has zeros around it."""
+        owners = np.repeat(np.arange(len(lengths)), outputs)
+        within = np.arange(len(owners)) - np.repeat(np.cumsum(outputs) - outputs, outputs)
+        frames = 2 * within[:, None] + np.arange(-1, STEP - 1)
+        is_inside = (frames >= 0) & (frames < np.take(lengths, owners)[:, None])
+        rows = np.where(is_inside, frames + (np.cumsum(lengths) - lengths)[owners, None], len(x))
+        windows = functional.pad(x, (0, 0, 0, 1)).index_select(0, self._indices(rows.ravel()))
+        return functional.leaky_relu_(self._linear(windows.view(len(rows), -1), layer), SLOPE)
+
+    def _summarise(self, side: str, x: Tensor, lengths: list[int]) -> Array:
+        """The bidirectional GRU over sequences that are joined end to end, and the layers after it."""
+        longest_first = np.argsort(lengths, kind="stable")[::-1]
+        steps = np.arange(max(lengths))[:, None]
+        is_active = steps < np.take(lengths, longest_first)
+        by_step = x.index_select(0, self._indices(((np.cumsum(lengths) - lengths)[longest_first] + steps)[is_active]))
         finals = []
         for start, direction in zip(self._state[f"{side}.hidden"], DIRECTIONS, strict=True):
-            steps = torch.split(self._linear(packed.data, f"{side}.{direction}"), packed.batch_sizes.tolist())
-            weight, bias = (self._state[f"{side}.gru.{kind}_hh_{direction}"] for kind in ("weight", "bias"))
+            inputs = torch.split(self._linear(by_step, f"{side}.{direction}"), is_active.sum(axis=1).tolist())
             hidden, gated = start.repeat(len(lengths), 1), 2 * start.shape[1]
-            for given in steps if direction == DIRECTIONS[0] else reversed(steps):
+            for given in inputs if direction == DIRECTIONS[0] else reversed(inputs):
                 active = hidden[: len(given)]
-                own = functional.linear(active, weight, bias)
+                own = self._linear(active, f"{side}.{direction}.hidden")
                 reset, update = own[:, :gated].add_(given[:, :gated]).sigmoid_().chunk(2, dim=1)
-                active.copy_(torch.addcmul(given[:, gated:], reset, own[:, gated:]).tanh_().lerp_(active, update))
+                # tanh(x) = 2 sigmoid(2x) - 1, which takes a third of the time.
+                fresh = torch.addcmul(given[:, gated:], reset, own[:, gated:]).mul_(2).sigmoid_().mul_(2).sub_(1)
+                torch.lerp(fresh, active, update, out=active)
             finals.append(hidden)
-        x = self._linear(torch.cat(finals, dim=1)[packed.unsorted_indices], f"{side}.output_net.0")
+        x = self._linear(torch.cat(finals, dim=1)[self._indices(np.argsort(longest_first))], f"{side}.output_net.0")
         x = functional.leaky_relu_(self._norm(x, f"{side}.output_net.1"), SLOPE)
         return self._linear(x, f"{side}.output_net.3").cpu().numpy()
+
+    def _indices(self, indices: Array) -> Tensor:
+        return torch.from_numpy(indices.astype(np.int64)).to(self._runtime.device)
 
 
 def _fold(state: dict[str, Tensor], side: str, before: Sequence[str]) -> None:
@@ -83,6 +101,8 @@ def _fold(state: dict[str, Tensor], side: str, before: Sequence[str]) -> None:
             weight, bias = weight @ inner, bias + weight @ state[f"{layer}.bias"].double().numpy()
         state[f"{side}.{direction}.weight"] = torch.from_numpy(weight).float()
         state[f"{side}.{direction}.bias"] = torch.from_numpy(bias).float()
+        for kind in ("weight", "bias"):
+            state[f"{side}.{direction}.hidden.{kind}"] = state.pop(f"{side}.gru.{kind}_hh_{direction}")
 
 
 def _shapes(state: dict[str, Tensor]) -> Shapes:

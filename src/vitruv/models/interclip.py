@@ -43,7 +43,7 @@ class InterClip(PostNormLayers):
 
     def embed(self, motions: Sequence[ArrayLike]) -> Array:
         """(len(motions), D) from (L, 2, 262) features."""
-        with self._runtime.running(), self._runtime.fast_linear():
+        with self._runtime.running():
             frames = torch.cat([self._tensor(motion)[..., :-CONTACTS].flatten(1) for motion in motions])
             embedded = self._linear(frames, f"{MOTION}embed_motion")
             query, positions = self._state[f"{MOTION}query_token"], self._state[POSITIONS]
@@ -56,7 +56,7 @@ class InterClip(PostNormLayers):
 
     def embed_tokens(self, tokens: Array) -> Array:
         """(N, D) from CLIP's (N, 77) ids. InterCLIP masks nothing, so the padding is read too."""
-        with self._runtime.running(), self._runtime.fast_linear():
+        with self._runtime.running():
             words = self._state["token_embedding.weight"][torch.from_numpy(tokens).long().to(self._runtime.device)]
             parts = list(words + self._state["positional_embedding"])
             x = self._encode(parts, tokens.argmax(axis=1).tolist(), self._text_layers, TEXT_HEADS)

@@ -59,10 +59,7 @@ each entry of PRED/run_XX/prompts.json, and save the features where the model wo
   MDM       data.dataset.t2m_dataset.inv_transform(sample.cpu().permute(0, 2, 3, 1))[i, 0, :length]
   MoMask    inv_transform(pred_motions)[i, :length], before recover_from_ric
   InterGen  normalizer.backward(output.reshape(-1, 2, 262))"""
-OWN_LENGTH = (
-    "the prediction is not of its prompt's length: a longer one is cut, and a shorter one is scored as it is. "
-    "If the model chooses its own lengths, give --own-length."
-)
+OWN_LENGTH = "If the model chooses its own lengths, give --own-length."
 
 
 @dataclass
@@ -225,9 +222,10 @@ Motions:
         features = self._converted(protocol, trial, path, given)
         if (motion := checked_features(trial, given, features, record)) is None:
             return None
-        # Raw motion has one frame more than its features.
-        if not protocol.options.own_length and (len(features) < crop.length or len(given) > crop.length + 1):
-            record.warnings.append(OWN_LENGTH)
+        if not protocol.options.own_length and len(features) < crop.length:
+            record.warnings.append(f"the prediction is shorter than its prompt, and is scored as it is. {OWN_LENGTH}")
+        if not protocol.options.own_length and len(given) > crop.length + 1:  # raw motion has one frame more
+            record.facts["is_cut"] = True
         if self.is_watched(protocol, trial.case.id):
             is_joints = protocol.options.joints
             record.facts["build"] = (
@@ -240,6 +238,8 @@ Motions:
 
     def review(self, protocol: Any, results: Sequence[Result[Any]]) -> None:
         super().review(protocol, results)
+        if any("is_cut" in result.record.facts for result in results):
+            protocol.findings.notes.append(f"Motions that are longer than their prompt are cut to it. {OWN_LENGTH}")
         asked = {seed: self.draws(protocol, seed).repeated for seed in {result.seed for result in results}}
         protocol.findings.warnings += text_extras.other_repeats(results, asked)
 
