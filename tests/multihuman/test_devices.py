@@ -1,6 +1,7 @@
 """What happens on a GPU, shown without one: with torch's fake tensors, and with the errors that CUDA gives."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -143,12 +144,52 @@ def test_a_model_that_torch_would_get_wrong_stays_with_onnxruntime(residual_netw
     assert "residual.onnx runs on the CPU" in capsys.readouterr().err
 
 
+def moved(model, device):
+    """`Module.to`, which cannot swap a fake parameter in place."""
+    for module in model.modules():
+        for tensors in (module._parameters, module._buffers):
+            tensors |= {name: tensor.to(device) for name, tensor in tensors.items() if tensor is not None}
+    return model
+
+
+@pytest.fixture
+def fake_gpu(monkeypatch):
+    """Fake tensors refuse an operation across devices, as real ones do. They have no values, so the host gets ones."""
+
+    def to_host(tensor):
+        assert tensor.device.type == "cuda"
+        return SimpleNamespace(numpy=lambda: np.ones(tensor.shape, np.float32))
+
+    monkeypatch.setattr(torch.Tensor, "cpu", to_host)
+    return Runtime(torch.device("cuda:0"))
+
+
 @pytest.mark.filterwarnings("ignore:.*CUDA")
-def test_every_tensor_of_the_embedder_is_on_the_gpu(shared, residual_network, monkeypatch):
-    """Fake tensors refuse an operation across devices, as real ones do. They have no values."""
-    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: type("Host", (), {"numpy": lambda: tensor}))
+def test_every_tensor_of_the_embedder_is_on_the_gpu(shared, residual_network, fake_gpu):
     for path, width in ((residual_network, 6), (shared / "models/mobilefacenet_fp16.onnx", 128)):
         with FakeTensorMode(allow_non_fake_inputs=True):
-            found = TorchGraph(onnx.load(path).graph, Runtime(torch.device("cuda:0")))(np.zeros((5, 3, 112, 112)))
+            assert TorchGraph(onnx.load(path).graph, fake_gpu)(np.zeros((5, 3, 112, 112))).shape == (5, width)
 
-        assert (found.device.type, found.shape) == ("cuda", (5, width))
+
+@pytest.mark.filterwarnings("ignore:.*CUDA")
+def test_every_tensor_of_the_detector_is_on_the_gpu(shared, fake_gpu, monkeypatch):
+    def one_anchor(scores, as_tuple):
+        return [scores.new_zeros(1, dtype=torch.long)] * 3
+
+    monkeypatch.setattr(torch.Tensor, "isfinite", lambda _: np.True_)
+    monkeypatch.setattr(torch, "nonzero", one_anchor)
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        faces = RetinaFace(shared / "models/mobilenet0.25_Final.pth", fake_gpu).detect(CROPS[0])
+
+    assert faces.landmarks.shape == (1, 5, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA")
+def test_every_tensor_of_hps_is_on_the_gpu(shared, fake_gpu, tmp_path, monkeypatch):
+    from vitruv.models.hps import Hps, transform
+
+    stored = np.load(shared / "hps.npz")
+    np.savez(tmp_path / "tiny.npz", **{key[5:]: stored[key] for key in stored if key.startswith("tiny/")})
+    monkeypatch.setattr(torch.nn.Module, "to", moved)
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        assert len(Hps(tmp_path / "tiny.npz", fake_gpu).embed_images([transform(crop) for crop in CROPS])) == 5

@@ -210,6 +210,17 @@ def test_a_misspelt_key_or_file_is_named(score, tmp_path):
         assert any(f"meant as {meant}" in warning for warning in run.warnings)
 
 
+def test_ids_that_are_one_too_high_are_named_even_if_the_last_is_absent(cli, tmp_path):
+    cli("example", "multihuman", tmp_path)
+    options, path = {"gt": tmp_path / "gt", "pred": tmp_path / "pred"}, tmp_path / "pred/features.jsonl"
+    assert not vitruv.score("multihuman", **options).warnings
+
+    records = list(map(json.loads, path.read_text().splitlines()))[:-1]
+    path.write_text("\n".join(json.dumps(record | {"idx": record["idx"] + 1}) for record in records))
+
+    assert any("if each id were one lower" in warning for warning in vitruv.score("multihuman", **options).warnings)
+
+
 def test_stray_lines_are_skipped_with_a_warning(score):
     run = score(["", "done!", "[" * 5000, {"idx": -1}, {"idx": True}, *RECORDS[::-1]])
 

@@ -181,7 +181,7 @@ def region_adherence(boxes: ArrayLike, matching: Ints, regions: ArrayLike, *, na
     """
     found, areas = np.flatnonzero(matching != UNMATCHED), as_floats(regions)
     centres = _centres(boxes)[matching[found], None]
-    inside = ((areas[:, :2] <= centres) & (centres <= areas[:, 2:])).all(axis=-1)
+    inside = np.asarray(((areas[:, :2] <= centres) & (centres <= areas[:, 2:])).all(axis=-1))
     own = found if named else optimal_matching(inside)
     return float(inside[np.arange(len(found)), own].sum() / len(areas))
 

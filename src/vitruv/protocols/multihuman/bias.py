@@ -37,7 +37,7 @@ def slots_of(cases: Sequence[Case[Sample]]) -> list[str]:
 
 def slot_names(root: Path, cases: Sequence[Case[Sample]]) -> dict[str, str]:
     """What to call each code. The official bench names only its genders, by the `identifier` that goes with each."""
-    words = defaultdict(set)
+    words = defaultdict[str, set[str]](set)
     for case in cases:
         for slot, positions in case.truth.slots.items():
             if slot.startswith("gender") and case.truth.identifiers:

@@ -5,7 +5,8 @@ from typing import Any
 
 from vitruv.errors import BadFileError
 from vitruv.formats.images import NotFiniteError, Photo, as_photo, read_photo
-from vitruv.harness import MEMORY, Layout, Reading, Record, Status, Trial
+from vitruv.formats.numpy_files import Loaded
+from vitruv.harness import MEMORY, Files, Layout, Reading, Record, Status, Trial
 
 
 class ImageLayout(Layout):
@@ -14,6 +15,9 @@ class ImageLayout(Layout):
     batch_size = 8
     settles_status = True
     takes_arrays = True
+
+    def files(self, case: str, given: Loaded) -> Files:
+        raise BadFileError(given.path, f"its predictions are images. Save this one as {case}.png with any library")
 
     def hold(self, protocol: Any, trial: Trial[Any], values: Mapping[str, Any]) -> Photo | Record:
         if list(values) != ["image"]:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -87,7 +87,7 @@ class Judging:
 
     def _ask_all(
         self,
-        loaders: dict[Request, Callable[[], Pixels | None]],
+        loaders: Mapping[Request, Callable[[], Pixels | None]],
         requests: Sequence[Request],
         records: Sequence[Record],
     ) -> None:

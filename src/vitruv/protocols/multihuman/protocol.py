@@ -20,6 +20,7 @@ from vitruv.protocols.multihuman.regions import PoseFile
 from vitruv.protocols.multihuman.samples import AXES, SPLITS, Sample, find_metadata, read_samples, warn_of_doubts
 from vitruv.protocols.multihuman.scoring import Features, leave_out, score_sample
 from vitruv.protocols.multihuman.setting import Reference, setting_of
+from vitruv.protocols.multihuman.slips import SHIFTS, try_neighbours, warn_of_shifted_ids
 
 WITH_REFERENCES = (
     "multi_id",
@@ -103,6 +104,8 @@ GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and
         for trial, record, own in zip(trials, records, features, strict=True):
             references = self._references(trial.seed, trial.case.truth)
             score_sample(record, trial.case.truth, own, references, self.options.duplicate_threshold)
+            if trial.is_probed and references and len(own.faces):
+                try_neighbours(record, own, self._neighbours(trial))
         return records
 
     def finalize(self, results: Sequence[Result[Sample]]) -> None:
@@ -110,6 +113,7 @@ GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and
         if not scored:  # as in a check, which runs no network and asks no judge
             return
         self._leave_out_faceless(results)
+        warn_of_shifted_ids(scored, self.findings)
         if "answers" not in setting_of(self).lacks:
             asked = [result for result in scored if result.case.truth.questions]
             if self.options.judge and not self.context.in_memory:
@@ -128,6 +132,11 @@ GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and
     def _references(self, seed: str, sample: Sample) -> list[Reference]:
         references = setting_of(self).references_of(seed)
         return [references.load()[name] for name in sample.people] if references else []
+
+    def _neighbours(self, trial: Trial[Sample]) -> dict[str, list[Reference]]:
+        samples = setting_of(self).samples
+        found = {shift: samples.get(str(int(trial.case.id) + step)) for shift, step in SHIFTS.items()}
+        return {shift: self._references(trial.seed, sample) for shift, sample in found.items() if sample}
 
     def _slot_names(self, cases: Sequence[Case[Sample]]) -> dict[str, str]:
         return self.context.resource("codes", lambda: slot_names(find_metadata(self.options.gt)[1], cases))()

@@ -63,6 +63,8 @@ class Setting:
     """What made the features: the hashes of the models, and the judge."""
     references: dict[str, References] = field(default_factory=dict)
     """By seed. Those under "" serve any other."""
+    samples: dict[str, Sample] = field(default_factory=dict)
+    """The scheduled ones, by id."""
 
     def references_of(self, seed: str) -> References | None:
         return self.references.get(seed) or self.references.get("")
@@ -73,8 +75,9 @@ class Setting:
         marks = {seed: references.marks for seed, references in self.references.items()}
         return self.task, sorted(self.lacks.keys() - {"answers"}), models, marks, protocol.options.duplicate_threshold
 
-    def sign(self, protocol: Bench, cases: Sequence[Case[Sample]]) -> None:
-        self.provenance["task"] = str(self.task)
+    def settle(self, protocol: Bench, cases: Sequence[Case[Sample]]) -> None:
+        """The last step of a set-up, which signs the run."""
+        self.provenance["task"], self.samples = str(self.task), {case.id: case.truth for case in cases}
         fields, people = dict(self.provenance), [name for case in cases for name in case.truth.people]
         if sets := {digest([references.marks[name] for name in people]) for references in self.references.values()}:
             fields["references"] = digest(sorted(sets))

@@ -95,7 +95,7 @@ PRED/references.jsonl             optional, a line per reference: path, embeddin
                 setting.references[str(seed)] = references = _references(protocol, place, people)
                 if any(one.has_face and one.aligned is None for one in references.load().values()):
                     setting.lacks["aligned references"] = f"{REFERENCES} has no `aligned`"
-        setting.sign(protocol, cases)
+        setting.settle(protocol, cases)
 
     def read(self, protocol: Bench, trial: Trial[Sample]) -> Reading:
         try:

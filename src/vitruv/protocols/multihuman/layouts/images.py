@@ -64,7 +64,7 @@ PRED/<id>.png, .jpg or .webp      the generated images, or other names by --patt
         if setting.task != 4:
             for seed, root in reference_folders(protocol, setting.task, cases).items():
                 setting.references[seed] = _references(protocol, root, cases)
-        setting.sign(protocol, cases)
+        setting.settle(protocol, cases)
 
     def record_settings(self, protocol: Bench) -> object:
         return setting_of(protocol).for_records(protocol)

@@ -12,7 +12,8 @@ SEVERAL = {"several": "yes"}
 
 def _cosine(name: str, label: str, meaning: str, **more: Any) -> Metric:
     settings: dict[str, Any] = {"unit": "cosine", "direction": "higher", "range": (-1, 1), "on_failure": 0}
-    return Metric(name, meaning=meaning, kind="score", label=label, **settings | {"tier": "main"} | more)
+    settings |= {"kind": "score", "tier": "main"}
+    return Metric(name, meaning=meaning, label=label, **settings | more)
 
 
 def _gameable(name: str, label: str, meaning: str, **more: Any) -> Metric:
