@@ -3,6 +3,7 @@
 import random
 import shutil
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +37,7 @@ def files_of(folder):
 
 def scored(kind, folder, ending=""):
     paths = example_options(kind, folder, "pred")
-    return vitruv.score(kind, **{key: f"{path}{ending * path.is_dir()}" for key, path in paths.items()})
+    return vitruv.score(kind, **{key: f"{path}{ending * Path(path).is_dir()}" for key, path in paths.items()})
 
 
 def littered(source, target):

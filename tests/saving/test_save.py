@@ -91,7 +91,7 @@ def test_saving_an_examples_arrays_scores_as_its_files_do(tmp_path, protocol):
         ("physics", {"status": "crashed"}, "'crashed'"),
         ("physics", {"seed": 1}, "no step"),
         ("table", {"score": 1}, "PRED/scores.csv"),
-        ("multihuman", {"image": Z((8, 8, 3))}, "vitruv check multihuman"),
+        ("multihuman", {"image": Z((8, 8, 3))}, "Save this one as a.png"),
     ],
 )
 def test_a_wrong_name_or_shape_raises_and_writes_nothing(tmp_path, protocol, arrays, words):
