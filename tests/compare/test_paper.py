@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from compare.tracks import COLUMNS
+from documents import text_of
 
 import vitruv
 from vitruv.harness import PaperColumn, PaperTable
-from vitruv.harness.contract.registry import find_protocol
+from vitruv.harness.contract.registry import find_protocol, protocol_names
 from vitruv.harness.running.examples import example_options, write_example
 
 STEPS = np.arange(20.0)
@@ -197,3 +198,11 @@ def test_published_rows_of_text2motion_print_with_their_authors_digits(conforman
     assert r"$0.418^{\pm.005}$ & $0.604^{\pm.005}$" in latex
     assert [row.metrics for row in by_label.reported] == [row.metrics for row in by_name.reported]
     assert "0.418 & 0.604 & 0.707 & 0.489 & 3.63 & 9.45 & 2.87" in by_name.table("latex", paper=True)
+
+
+@pytest.mark.parametrize("protocol", protocol_names())
+def test_the_docs_say_which_layouts_were_checked_and_what_the_groups_are(protocol):
+    about = find_protocol(protocol).about
+    tables = "; ".join(f"**{table.name}**" if table.checked_against else table.name for table in about.paper)
+    by = f"`{about.grouping.name}` " if about.grouping else ""
+    assert f"| `{protocol}` | {tables or 'its main metrics'} | {by}|" in text_of("docs/comparing.md")

@@ -96,6 +96,7 @@ def test_only_the_store_has_absolute_paths_and_gives_them_back(data, tmp_path):
     [
         ("see /home/ann/x.npz, or (/a/b/c).", "see .../x.npz, or (.../c)."),
         (r"it is \\server\share\ann\x.npz or D:/data/y", "it is .../x.npz or .../y"),
+        ("/a/b.npz is in m/s, and '/my data/c d.npz' is not", ".../b.npz is in m/s, and '.../c d.npz' is not"),
         ("file:///home/ann/x and model:/opt/m/x.pt", "file://.../x and model:.../x.pt"),
         *((text, text) for text in ("m/s² and/or 1/2 / 3", "http://localhost:8000/v1/chat", "gt/a/b.npz", "../a/b")),
     ],

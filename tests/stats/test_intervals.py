@@ -156,3 +156,25 @@ def test_clipping_keeps_an_interval_in_the_metrics_range():
 def test_the_run_interval_is_the_published_plus_or_minus():
     assert_allclose(bounds(stats.run_interval([1, 1, 3, 3])), [2 - 0.98, 2 + 0.98])
     assert stats.run_interval([1]) is None
+
+
+def test_below_eight_clusters_the_critical_value_is_at_most_one_and_a_half_times_students():
+    values = [158.0, 158.2, 158.4, 168.0]
+    half = 1.5 * scipy_stats.t.ppf(0.975, 3) * scipy_stats.sem(values)
+    assert_allclose(bounds(stats.bootstrap_interval(Sample.of(values))), np.mean(values) + np.array([-half, half]))
+
+
+def test_a_cluster_with_over_half_of_the_variance_is_named_with_what_it_does_to_the_mean():
+    names = [f"walk{index:02d}" for index in range(12)]
+    assert stats.bootstrap_interval(Sample.of(np.arange(12), names)).warning is None
+    values = np.where(np.arange(12) == 7, 70, 10)
+    assert stats.bootstrap_interval(Sample.of(values, names)).warning == "walk07 alone moves this mean by 33%"
+
+
+def test_the_influences_of_a_mean_give_students_interval_over_the_clusters():
+    values, clusters = np.random.default_rng(4).normal(size=24), np.arange(24) // 2
+    expected = scipy_stats.ttest_1samp(values.reshape(12, 2).mean(axis=1), 0)
+    arguments = values.mean(), (values - values.mean()) / 24, clusters
+    assert_allclose(bounds(stats.influence_interval(*arguments)), expected.confidence_interval())
+    assert stats.influence_test(*arguments) == pytest.approx(expected.pvalue)
+    assert stats.influence_interval(1, np.zeros(24), clusters) is stats.influence_test(1, [1, -1], [0, 0]) is None

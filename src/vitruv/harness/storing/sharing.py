@@ -14,13 +14,13 @@ FOLDERS = re.compile(
     rf"""(?:^|(?<=[\s'"`(\[{{=,;])|(?<=file://)|(?<=\w:)(?!//))"""  # where a path may begin: not in "m/s" or a URL
     rf"(?:/+(?:{PART}/+)+|(?:[A-Za-z]:|\\\\?)[\\/]+(?:{PART}[\\/]+)+)(?={PART})"
 )
-MOST_CHARACTERS = 4096
+QUOTED = re.compile(r"""(['"`])((?:/|\\\\|[A-Za-z]:)[^'"`\n]{1,4096})\1""")
 
 
 def without_paths(value: Any, known: Iterable[Path] = ()) -> Any:
     r"""Text, or JSON that holds text, with the folders above each absolute path's last part cut out.
 
-    Nothing shows where a path with spaces ends, unless it is the whole text or lies under one that is `known`.
+    Nothing shows where a path with spaces ends, unless it is a whole setting, is quoted, or lies under a `known` one.
 
     >>> without_paths({"gt": "/home/ann/my data/gt", "why": [r"C:\ann\a.npz: 3 m/s, see http://host/v1/x"]})
     {'gt': '.../gt', 'why': ['.../a.npz: 3 m/s, see http://host/v1/x']}
@@ -35,19 +35,24 @@ def without_paths(value: Any, known: Iterable[Path] = ()) -> Any:
 
 def _cut(value: Any, known: re.Pattern[str] | None) -> Any:
     if isinstance(value, dict):
-        return {_cut(key, known): _cut(item, known) for key, item in value.items()}
+        return {_cut(key, known): _cut(_if_only_a_path(item), known) for key, item in value.items()}
     if isinstance(value, list):
         return [_cut(item, known) for item in value]
-    return storable(_cut_text(value, known)) if isinstance(value, str) else value
-
-
-def _cut_text(value: str, known: re.Pattern[str] | None) -> str:
-    if "/" not in value and "\\" not in value:
+    if not isinstance(value, str):
         return value
-    if known:
-        value = known.sub(CUT, value)
-    if ": " not in value and ", " not in value and len(value) <= MOST_CHARACTERS:  # it may be a path and nothing else
+    if "/" in value or "\\" in value:
+        value = known.sub(CUT, value) if known else value
+        value = QUOTED.sub(lambda found: f"{found[1]}{_if_only_a_path(found[2])}{found[1]}", value)
+        if " " in (home := os.path.expanduser("~")):  # a user's full name, as on Windows
+            value = value.replace(home, home.replace(" ", "_"))
+        value = FOLDERS.sub(CUT, value)
+    return storable(value)
+
+
+def _if_only_a_path(value: Any) -> Any:
+    """A setting or a quotation that is a path and nothing else may hold spaces."""
+    if isinstance(value, str) and ": " not in value:
         for path in (PurePosixPath(value), PureWindowsPath(value)):
-            if path.is_absolute():
+            if path.is_absolute() and path.name:
                 return CUT + path.name
-    return FOLDERS.sub(CUT, value)
+    return value
