@@ -142,7 +142,7 @@ class _Filler:
             yield f"Brackets hold 95% intervals, over {first.case_noun if are_cases else first.cluster_noun}s."
             yield from (sentence(f"For all of them: {caveat}") for caveat in self._general)
             if any(cell.interval for row in self.sheet.rows if row.group not in ("", ALL) for cell in row.cells):
-                yield f"Each {self.sheet.group_heading} has only its own {first.cluster_noun}s, which may be few."
+                yield f"Each group has only its own {first.cluster_noun}s, which may be few."
         if self.sheet.has_coverage:
             yield f"Coverage counts the {remarks.trial_noun(first)}s that have values."
         if self._tests:

@@ -8,7 +8,7 @@ from vitruv.errors import counted, in_words
 from vitruv.harness.comparing.comparison import Comparison
 from vitruv.harness.comparing.reported import Reported
 from vitruv.harness.contract.trials import Status
-from vitruv.harness.storing.run import Run
+from vitruv.harness.storing.run import Estimate, Run
 from vitruv.report.figures import DASH
 from vitruv.report.sheet import NOT_STATED, Sheet
 
@@ -55,9 +55,7 @@ def coverage(run: Run, metrics: Sequence[str], group: str | None) -> tuple[str, 
     """How many trials have a value in the metric that lacks most, and the share of frames if some are missing."""
     estimates = [run.metrics[name] for name in metrics if run.value(name) is not None]
     if group is not None:
-        figures = [estimate.groups[group] for estimate in estimates if group in estimate.groups]
-        least = min(figures, key=lambda figure: (-figure.scheduled, figure.n), default=None)
-        return (f"{least.n:,}/{least.scheduled:,}",) if least and least.scheduled else ()
+        return _group_coverage(run, estimates, group)
     # A metric that is merely undefined in a trial is no failure, so no more can be lacking than have a fault.
     lacking = max((estimate.scheduled_trials - estimate.scored_trials for estimate in estimates), default=0)
     lacking = min(lacking, int(run.has_fault.sum()))
@@ -68,6 +66,16 @@ def coverage(run: Run, metrics: Sequence[str], group: str | None) -> tuple[str, 
     if not frames and run.gaps and (partial := int(run.is_ok[list(run.gaps)].sum())):
         return share, f"{partial:,} with gaps"
     return (share,)
+
+
+def _group_coverage(run: Run, estimates: Sequence[Estimate], group: str) -> tuple[str, ...]:
+    own = run.metrics["coverage"].groups.get(group) if "coverage" in run.metrics else None
+    if own and own.value is not None:
+        scored = f"{own.value * own.scheduled:,.1f}".removesuffix(".0")  # a case that lacks a seed counts in part
+        return (f"{scored}/{own.scheduled:,}",)
+    figures = [figure for estimate in estimates if (figure := estimate.groups.get(group)) and figure.n]
+    least = min(figures, key=lambda figure: (-figure.scheduled, figure.n), default=None)
+    return (f"{least.n:,}/{least.scheduled:,}",) if least else ()
 
 
 def disclosed(run: Run) -> dict[str, str]:
