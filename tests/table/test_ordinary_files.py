@@ -78,3 +78,10 @@ def test_a_case_with_a_seed_like_the_others_may_be_called_mean(study):
 def test_a_pasted_no_break_space_is_named(study, cli):
     study.declare(STUDY.replace("= ", "=\xa0"))
     assert "no-break spaces" in study.refusal(cli)
+
+
+def test_each_group_has_its_figure_under_a_plain_mean(study):
+    study.schedule("case,group a,x b,y c,y")
+    study.results("case,e a,1 b,3 c,8")
+    estimate = study.score().metrics["e"]
+    assert (estimate.value, estimate.groups["x"].value, estimate.groups["y"].value) == (4, 1, 5.5)

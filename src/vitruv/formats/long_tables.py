@@ -227,10 +227,11 @@ class _TextTable(LongTable):
         # Arrow may take only a decimal mark that the plain reader has accepted. Until then, it takes whole numbers.
         mark = "." if self._marks.point else "," if self._marks.comma_is_decimal else "\x01"
         names = [str(at) for at in range(unnamed.stop)]
+        at_once = MIB if self._threads else 2 * LARGE_BLOCK + MIB
         try:
             table = csv.read_csv(
                 pa.py_buffer(data),
-                csv.ReadOptions(column_names=names, use_threads=self._threads, block_size=MIB),
+                csv.ReadOptions(column_names=names, use_threads=self._threads, block_size=at_once),
                 csv.ParseOptions(delimiter=header.separator, quote_char='"' if b'"' in data else False),
                 csv.ConvertOptions(
                     column_types=types, include_columns=list(types), null_values=BLANKS, decimal_point=mark

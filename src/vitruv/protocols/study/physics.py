@@ -14,6 +14,7 @@ from vitruv.harness import (
     Case,
     Example,
     FromCases,
+    Grouping,
     Metric,
     Options,
     PaperColumn,
@@ -126,6 +127,7 @@ GT/study.toml      the frozen rules: grace_steps, [[terminate]], [goal]"""
         released_note="`released` is InterMimic's counting: a case's best rollout, over the evaluated cases. "
         "It compares only with tables made that way.",
         paper=(INTERMIMIC,),
+        grouping=Grouping("group"),
     )
 
     study: PhysicsStudy

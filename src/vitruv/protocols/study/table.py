@@ -6,7 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from vitruv.harness import Case, Example, Metric, Options, Protocol, Record, Status, Trial, coverage_metric
+from vitruv.harness import (
+    About,
+    Case,
+    Example,
+    Grouping,
+    Metric,
+    Options,
+    Protocol,
+    Record,
+    Status,
+    Trial,
+    coverage_metric,
+)
 from vitruv.protocols.study.layouts.scores import Row, Scores, active_metrics, negative_metrics
 from vitruv.protocols.study.manifest import read_manifest, scheduled_cases
 from vitruv.protocols.study.table_example import write_table_example
@@ -38,6 +50,7 @@ GT/study.toml      a [metrics.<name>] table per metric: kind (error, rate or sco
     )
     study_type = TableStudy
     example = Example(write_table_example)
+    about = About(grouping=Grouping("group"))
 
     study: TableStudy
 
