@@ -9,7 +9,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import TypeVar
 
 from vitruv.report.figures import DASH
@@ -273,16 +273,16 @@ def _headers(columns: Sequence[_Column], size: float) -> list[str]:
 
 
 def _body(sheet: Sheet, columns: Sequence[_Column], rows: Sequence[int]) -> Iterator[str]:
-    for previous, position in pairwise([None, *rows]):
+    for previous, position in zip([None, *rows], rows, strict=False):
         row, cells = sheet.rows[position], [column.cells[position] for column in columns]
-        before = row if previous is None else sheet.rows[previous]
-        is_ruled = before.group != row.group or (before.kind != row.kind and not row.group)
-        if is_ruled:
-            yield r"\midrule"
-        elif previous is not None and sheet.group_heading:
-            cells[0] = ""
-        if previous is not None and not is_ruled and any(column.lines[previous] > 1 for column in columns):
-            yield r"\addlinespace"
+        if previous is not None:
+            before = sheet.rows[previous]
+            if before.group != row.group or (before.kind != row.kind and not row.group):
+                yield r"\midrule"
+            elif any(column.lines[previous] > 1 for column in columns):
+                yield r"\addlinespace"
+            if sheet.group_heading and before.group == row.group:
+                cells[0] = ""
         # Within a ragged cell, \\ would end a line of the cell and not the row.
         yield " & ".join(cells) + (r" \tabularnewline" if columns[-1].form.startswith("p") else ROW_END)
 

@@ -33,7 +33,7 @@ def make_sheet(
     """A `compact` one is for a page: it has a digit less, one column of coverage, and no table of tests after it."""
     declared = comparison.metrics
     by_tier = not all(declared.get(name.removesuffix(RELEASED), declared[name]).headline for name in metrics)
-    by_tier &= len(metrics) == len(declared) or not compact
+    by_tier &= len(metrics) == len(declared) or not compact  # a few named metrics need no tabular for each tier
     headings = [heading_of(name, declared[name], by_tier=by_tier) for name in metrics]
     sheet = Sheet(f"{comparison.runs[0].protocol}: {remarks.size_of(comparison)}", headings)
     sheet.has_coverage = compact or by is not None

@@ -15,7 +15,7 @@ from vitruv.report.choosing import Choices, group_name, groups_of, main_metrics
 from vitruv.report.figures import ARROWS, decimals_for
 from vitruv.report.own_sheet import size_of_column
 from vitruv.report.remarks import ALL
-from vitruv.report.sheet import Cell, Heading, Row, Sheet
+from vitruv.report.sheet import Cell, Heading, Row, RowKind, Sheet
 from vitruv.report.turning import groups_down, groups_in_blocks
 
 MOST_COLUMNS_ACROSS = 10
@@ -44,7 +44,7 @@ def _applying(run: Run) -> list[PaperTable]:
 
 
 def _of_main_metrics(comparison: Comparison) -> PaperTable:
-    columns = []
+    columns: list[PaperColumn] = []
     for name in main_metrics(comparison):
         has_twin = any(run.value(name + RELEASED) is not None for run in comparison.runs)
         metric = name + RELEASED if has_twin else name
@@ -136,7 +136,7 @@ class _Filler:
             for column in columns:
                 metric, value, spread = _figure(run, column, group)
                 cells.append(replace(self._cell(column, value, spread), is_best=row in best.get(metric, ())))
-            kind = "run" if row in comparison.contenders else "reference"
+            kind: RowKind = "run" if row in comparison.contenders else "reference"
             # Source and contact provenance do not change what a figure means, but unequal privileges do.
             disclosed = {} if comparison.is_ranking or comparison.curve else remarks.disclosed(run)
             rows.append(Row(name, cells, kind, marks=marks, disclosed=disclosed))

@@ -11,6 +11,8 @@ from vitruv.report.figures import DASH, sentence
 SIGNS = {"better": "+", "worse": "\N{MINUS SIGN}"}
 NOT_STATED = "not stated"
 
+RowKind = Literal["run", "reference", "reported"]
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -63,7 +65,7 @@ class Cell:
 class Row:
     name: str
     cells: list[Cell]
-    kind: Literal["run", "reference", "reported"] = "run"
+    kind: RowKind = "run"
     group: str = ""
     marks: tuple[str, ...] = ()
     """Of the footnotes on the whole row: its warnings, or where it was copied from."""

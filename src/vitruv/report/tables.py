@@ -32,7 +32,7 @@ def table(comparison: Comparison, format: Format = "text", choices: Choices | No
         return exports.as_csv(comparison, metrics, by_group=choices.by is not None)
     if format == "json":
         return exports.as_json(comparison, metrics)
-    if format == "latex" and not (everything or choices.metrics):
+    if (format == "latex" or choices.by is not None) and not (everything or choices.metrics):
         metrics = main_metrics(comparison)
     sheet = make_sheet(comparison, metrics, by=choices.by, intervals=choices.intervals, compact=format == "latex")
     return _drawn(comparison, [sheet], format, list(choices.metrics))

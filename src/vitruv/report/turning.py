@@ -12,7 +12,8 @@ def methods_across(sheet: Sheet) -> Sheet:
     headings, rows = _headings(sheet.rows), _disclosures(sheet, sheet.rows)
     rows += [Row(own.full_text, [row.cells[at] for row in sheet.rows]) for at, own in enumerate(sheet.headings)]
     if sheet.has_coverage:
-        rows.append(Row("Coverage", [Cell(*row.coverage) for row in sheet.rows], "reference"))
+        cells = [Cell(row.coverage[0], "".join(row.coverage[1:])) if row.coverage else Cell() for row in sheet.rows]
+        rows.append(Row("Coverage", cells, "reference"))
     return replace(sheet, headings=headings, rows=rows, row_heading="", has_coverage=False, is_turned=True)
 
 

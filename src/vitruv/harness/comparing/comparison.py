@@ -110,8 +110,9 @@ def compare(runs: Sequence[Run], reported: Sequence[Reported] = ()) -> Compariso
     require_alike(runs)
     names = row_names(runs)
     if curve := curve_of(runs):
-        order = sorted(range(len(runs)), key=lambda row: (curve.levels[row] != 0, curve.levels[row]))  # 0 comes first
-        runs, curve = [runs[row] for row in order], Curve(curve.type, [curve.levels[row] for row in order])
+        levels = curve.levels
+        order = sorted(range(len(runs)), key=lambda row: (levels[row] != 0, levels[row]))  # level 0 is the baseline
+        runs, curve = [runs[row] for row in order], Curve(curve.type, [levels[row] for row in order])
         names = [f"{curve.type} {level:.12g}" for level in curve.levels]
 
     metrics: dict[str, Estimate] = {}

@@ -125,7 +125,7 @@ def _missing_frames(name: str, run: Run, other: Run, partners: Ints) -> Floats:
         theirs = (other.gaps or {}).get(partners.item(trial))
         if theirs is None or len(theirs) != len(valid):
             theirs = np.ones(len(valid), bool)
-        by_mask[trial] = np.count_nonzero(theirs & ~valid) / max(np.count_nonzero(theirs), 1)
+        by_mask[trial] = np.sum(theirs & ~valid) / max(int(theirs.sum()), 1)
     if counts_failures:  # with as many items as its partner, it has counted the missing frames as misses
         return np.where(by_count > 0, by_mask, 0)
     if name not in run.columns:

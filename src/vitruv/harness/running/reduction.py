@@ -59,8 +59,8 @@ class Reduction:
         self._clusters = ranks([case.cluster for case in cases])
         self._cluster_names = np.array(sorted({case.cluster for case in cases}), object)
         self._groups = ranks([case.group for case in cases])
-        seeds: dict[str, int] = {}
-        self._seeds = np.array([seeds.setdefault(result.seed, len(seeds)) for result in results])
+        self._codes: dict[str, int] = {}
+        self._seeds = np.array([self._codes.setdefault(result.seed, len(self._codes)) for result in results])
         # Many metrics may share a selection or a source, and each is a pass over every trial.
         self._selections: dict[tuple[tuple[str, str], ...], _Selection] = {}
         self._cells: dict[str, tuple[dict[str | None, int], Ints]] = {}
@@ -261,21 +261,25 @@ class Reduction:
             self.trial_values.replicates[metric.name] = replicates[self._owners] * scale_of(metric)
             draft.break_down = lambda: self._by_group(metric, self._members, cases, fill)
 
+    @cached_property
+    def _is_ok(self) -> Bools:
+        return np.array([record.status == Status.OK for record in self._records])
+
     def _of_seeds(self, reducer: PerRun, draft: Draft) -> None:
         metric, source, figures = draft.metric, draft.metric.sources[0], {}
-        selection, trials = self._selection(metric), defaultdict(list)
-        for trial in selection.trials.tolist():
-            trials[self._results[trial].seed].append(trial)
-        scores = {seed: self._seed_scores.get(seed, SeedScores()) for seed in trials}
-        for seed, own in trials.items():
-            results = [self._results[trial] for trial in own]
-            figure = reducer.compute(results) if reducer.compute else scores[seed].figures.get(source)
+        selection = self._selection(metric)
+        by_seed = {seed: selection.trials[self._seeds[selection.trials] == code] for seed, code in self._codes.items()}
+        scores = {seed: self._seed_scores.get(seed, SeedScores()) for seed, own in by_seed.items() if len(own)}
+        for seed in scores:
+            figure = scores[seed].figures.get(source)
+            if reducer.compute:
+                figure = reducer.compute([self._results[trial] for trial in by_seed[seed].tolist()])
             if figure is not None and not math.isnan(figure):
                 figures[seed] = float(figure)
         if not figures:
             return
 
-        scored = np.array([self._records[trial].status == Status.OK for trial in selection.trials.tolist()])
+        scored = self._is_ok[selection.trials]
         draft.value, draft.n = float(np.mean(list(figures.values()))), len(np.unique(selection.owners[scored]))
         draft.more |= seed_figures([reported(metric, figure) for figure in figures.values()])
         draft.more["scored_trials"], draft.no_interval = int(scored.sum()), NO_INFLUENCES
@@ -283,8 +287,7 @@ class Reduction:
         if all(source in scores[seed].influences for seed in figures):
             influences = np.zeros(len(self._results))
             for seed in figures:
-                own = [trial for trial, result in enumerate(self._results) if result.seed == seed]
-                influences[own] = scores[seed].influences[source] / len(figures)
+                influences[self._seeds == self._codes[seed]] = scores[seed].influences[source] / len(figures)
             self.trial_values.influences[metric.name] = influences * scale_of(metric)
             by_case = np.bincount(self._owners, influences)
             draft.find_interval = partial(stats.influence_interval, draft.value, by_case, self._clusters)
