@@ -163,3 +163,12 @@ def test_memory_gives_the_run_that_the_file_gives(hands):
         evaluator.reset()
         with pytest.raises(SetupError, match=r"\(20, 3\), not \(21, 3\)"):
             evaluator.add(0, joints=np.ones((20, 3)))
+
+
+def test_saved_samples_are_found_by_their_index(hands, tmp_path):
+    (hands.gt / "evaluation.txt").write_text("".join(f"SM1/{index:04d}\n" for index in range(SAMPLES)))
+    hands.change(lambda hand: 1.1 * hand)
+    for index in range(SAMPLES):
+        vitruv.save("hands", tmp_path / "saved", index, joints=hands.joints[index], vertices=hands.vertices[index])
+
+    assert vitruv.score("hands", gt=hands.gt, pred=tmp_path / "saved").metrics == hands.run().metrics

@@ -28,9 +28,7 @@ def read_annotations(folder: Path) -> dict[str, Sample]:
     return dict(zip(names, zip(point_sets_in(joints), point_sets_in(vertices), strict=True), strict=True))
 
 
-def read_submission(place: Path, samples: int) -> Iterator[Sample]:
-    """`place` is `pred.json` under any name, or a folder that holds it."""
-    path = named(place, "pred.json") if os.path.isdir(place) else place
+def read_submission(path: Path, samples: int) -> Iterator[Sample]:
     if len(lists := read_items(path)) != 2:
         raise BadFileError(path, f"it is a list of {len(lists):,}, and not the two lists [joints, vertices]")
     joints, vertices = (items_of(path, items) for items in lists)

@@ -66,6 +66,14 @@ def read_image(path: Path, *, upright: bool = True) -> Pixels:
     return photo.upright if upright else photo.stored
 
 
+def read_grey(path: Path) -> NDArray[np.uint8]:
+    """A mask as it is stored, (height, width)."""
+    with decoding(path, "a whole image"):
+        image = _open(path, FORMATS)
+        image.draft("L", image.size)  # a JPEG then decodes only its brightness
+        return np.asarray(image.convert("L"))
+
+
 def read_photo(path: Path) -> Photo:
     with decoding(path, "a whole image"):
         return _photo_of(_open(path, FORMATS))

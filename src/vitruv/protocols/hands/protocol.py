@@ -11,7 +11,7 @@ from vitruv.harness.panels import Panel, Playback, Track
 from vitruv.metrics.hand_pose import hand_errors
 from vitruv.protocols.hands.catalogue import ABOUT, CATALOGUE, OF_MESH, OF_VERTICES
 from vitruv.protocols.hands.example import write_hands_example
-from vitruv.protocols.hands.layout import PredJson, true_hands
+from vitruv.protocols.hands.layout import FileForEachHand, PredJson, true_hands
 from vitruv.things.hands import Hand
 from vitruv.things.skeletons import SKELETONS
 from vitruv.things.slips import joints_probe
@@ -28,7 +28,7 @@ class Hands(Protocol[Options, Hand]):
 GT/evaluation_xyz.json      (N, 21, 3), in metres
 GT/evaluation_verts.json    (N, 778, 3)
 GT/evaluation.txt           optionally, <sequence>/<frame> for each sample"""
-    layouts = (PredJson(),)
+    layouts = (PredJson(), FileForEachHand())
     catalogue = CATALOGUE
     about = ABOUT
     example = Example(write_hands_example)

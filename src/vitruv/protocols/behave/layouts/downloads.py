@@ -10,7 +10,7 @@ import numpy as np
 from vitruv.arrays import Ints
 from vitruv.errors import BadFileError, SetupError, counted, listing
 from vitruv.formats.files import entries, identifier, named, subfolders
-from vitruv.formats.images import read_image
+from vitruv.formats.images import read_grey
 from vitruv.formats.text import read_json
 from vitruv.harness import Case, Found, Layout, Reading, Trial
 from vitruv.protocols.behave.clips import Clip, MeshFiles, Truth
@@ -134,5 +134,5 @@ def _is_visible(frame: Path, camera: int) -> bool:
     mask = next(filter(os.path.isfile, masks), None)
     if mask is None or not os.path.isfile(full):
         return False
-    visible, whole = (np.count_nonzero(read_image(path)[..., 1] > 127) for path in (mask, full))
+    visible, whole = (np.count_nonzero(read_grey(path) > 127) for path in (mask, full))
     return bool(whole and 10 * visible >= LEAST_VISIBLE_TENTHS * whole)
