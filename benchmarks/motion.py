@@ -10,6 +10,7 @@ import time
 import warnings
 from functools import partial
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -48,6 +49,7 @@ def main(scratch, arguments):
     ):
         data = write_embeddings(scratch / protocol, protocol, cases, RUNS, generator)
         compare(protocol, f"{cases:,} embeddings", data, [peer(**data) for _ in range(repeats)], RUNS)
+    compare(protocol, f"{cases:,} embeddings, with the Real row", data, [peer(**data, with_real=True)], RUNS)
     task = f"{len(PAIR_LENGTHS)} motion files, nothing cached"
     compare("interedit", task, *write_edits(scratch / "edits", generator), 1)
     compare("text2motion", f"{SOLO_CASES} motion files, nothing cached", *write_texts(scratch / "texts", generator), 2)
@@ -101,8 +103,9 @@ def write_edits(folder, generator):
     return options, [baseline.edit_files(encoder, gt, pred)]
 
 
-def write_texts(folder, generator):
-    model, gt, pred = baseline.GuoEvaluator().eval(), folder / "gt", folder / "pred"
+def write_humanml3d(folder, cases, generator, split="test"):
+    """A dataset and its evaluator, at full size and with random weights."""
+    model, gt = baseline.GuoEvaluator().eval(), folder / "gt"
     for place in ("gt/texts", "gt/new_joint_vecs", "glove", "utils", "dataset"):
         (folder / place).mkdir(parents=True)
     words = ["sos", "eos", "unk", *(f"w{index}" for index in range(4000))]
@@ -115,19 +118,25 @@ def write_texts(folder, generator):
     torch.save({name: part.state_dict() for name, part in model.named_children()}, folder / "finest.tar")
 
     real = {}
-    for name in (f"{index:06d}" for index in range(SOLO_CASES)):
-        real[name] = np.float32(generator.normal(generator.normal(size=263), 1, (generator.integers(80, 200), 263)))
+    for name in (f"{index:06d}" for index in range(cases)):
+        frames = generator.integers(80, 200)
+        real[name] = generator.standard_normal((frames, 263), np.float32) + generator.standard_normal(263, np.float32)
         np.save(gt / "new_joint_vecs" / name, real[name])
-        captions = [generator.choice(words[3:], generator.integers(5, 20)) for _ in range(3)]
+        captions = [[words[at] for at in generator.integers(3, 4003, generator.integers(5, 20))] for _ in range(3)]
         lines = [f"{' '.join(own)}#{' '.join(f'{word}/X' for word in own)}#0.0#0.0" for own in captions]
         (gt / f"texts/{name}.txt").write_text("\n".join(lines))
-    (gt / "test.txt").write_text("\n".join(real))
+    (gt / f"{split}.txt").write_text("\n".join(real))
+    return SimpleNamespace(model=model, real=real, mean=mean, std=std, vectors=dict(zip(words, vectors, strict=True)))
+
+
+def write_texts(folder, generator):
+    data, gt, pred = write_humanml3d(folder, SOLO_CASES, generator), folder / "gt", folder / "pred"
     prepare("text2motion", gt, pred)
     for path in sorted(pred.glob("*/prompts.json")):
         for name, prompt in json.loads(path.read_text()).items():
-            np.save(path.parent / name, np.float32(generator.normal(real[name][: prompt["length"]], 2)))
+            np.save(path.parent / name, np.float32(generator.normal(data.real[name][: prompt["length"]], 2)))
     options = {"gt": gt, "pred": pred, "encoder": folder / "finest.tar", "device": "cpu"}
-    return options, [baseline.text_files(model, real, mean, std, dict(zip(words, vectors, strict=True)), pred)]
+    return options, [baseline.text_files(pred=pred, **vars(data))]
 
 
 def write_embeddings(folder, protocol, cases, runs, generator):

@@ -146,7 +146,10 @@ def text_run(motions, texts, real, generator):
     }
 
 
-def text_embeddings(gt, pred):
+def text_embeddings(gt, pred, *, with_real=False):
+    """The official script also scores the real motions in every run, for the table's first row."""
     truth, generator = dict(np.load(gt)), np.random.default_rng(0)
     for path in sorted(pred.iterdir()):
+        if with_real:
+            text_run(truth["motion"], truth["text"], truth["motion"], generator)
         yield text_run(np.load(path)["motion"], truth["text"], truth["motion"], generator)

@@ -244,9 +244,9 @@ class Text2Motion(MotionProtocol[Text2MotionOptions]):
         if self._has_joints:
             saved = generated.saved
             joints = as_floats(saved) if saved.ndim == 3 else solo_joints(saved)[:, 0]
-            text_scores.add_floor(record, joints, generated.length)
+            text_scores.add_floor(record, joints, len(generated.features))
             if generated.hints is not None:
-                text_scores.add_control(record, joints[: generated.length], generated.hints)
+                text_scores.add_control(record, joints[: len(generated.features)], generated.hints)
         if generated.repeats:
             samples, factor = self._embedded_once(generated.repeats), self._convention.multimodality_factor
             if found := text_scores.multimodalities(samples, self.is_cosine, factor):

@@ -52,8 +52,8 @@ class Saved:
 class Motion:
     """A prediction that is read and checked."""
 
-    features: Array | None
-    """None where only joints are scored."""
+    features: Array
+    """The frames that are scored. Joints stay joints if no encoder reads them."""
     encoded: ArrayLike | None = None
     """What the encoder reads: the features, or the same in the caller's tensor. None if nothing is embedded."""
 
@@ -198,11 +198,11 @@ class MotionFolders(SeedLayout):
         return found
 
     def encoders(self, protocol: Any) -> "Encoders | None":
-        """None if none is needed, or if the set-up has a fault there."""
+        """None if none is needed, as for previews, or if the set-up has a fault there."""
 
         def start() -> "Encoders | None":
             with protocol.findings.gathering():
-                if need := self.need(protocol):
+                if (need := self.need(protocol)) and not protocol.context.only_previews:
                     return start_encoders(protocol, need)
             return None
 

@@ -66,8 +66,6 @@ OWN_LENGTH = "If the model chooses its own lengths, give --own-length."
 class Generated(Motion):
     saved: Array = field(default_factory=lambda: np.empty(0))
     """Every frame that was saved, as features or as joints."""
-    length: int = 0
-    """How many of them are scored."""
     repeats: Sequence[Array] = ()
     """Each one's features."""
     hints: Array | None = None
@@ -213,7 +211,7 @@ Motions:
             record.facts[HINTS] = True
         if protocol.options.real:
             real = clip.features(crop)
-            return Generated(real, None, real, len(real), (), hints)
+            return Generated(real, None, real, (), hints)
 
         path, given = given_motion(trial)
         if path == MEMORY and not protocol.context.in_memory and len(given) < STEP:  # a row of a shared file
@@ -232,9 +230,9 @@ Motions:
                 plausibility.of_joints(given[: len(features)]) if is_joints else clip.build(features)
             )
         if self.encoders(protocol) is None:
-            return Generated(None, None, given, len(features), (), hints)
+            return Generated(features, None, given, (), hints)
         repeats = self._read_repeats(protocol, trial, record) if extras.keys() - {HINTS} else []
-        return Generated(features, motion.encoded, given, len(features), repeats, hints)
+        return Generated(features, motion.encoded, given, repeats, hints)
 
     def review(self, protocol: Any, results: Sequence[Result[Any]]) -> None:
         super().review(protocol, results)
@@ -278,11 +276,9 @@ Motions:
         clip, (caption, crop) = trial.case.truth, self.draw(protocol, trial.case.id, trial.seed)
         shown = {"Real": clip.joints(clip.features(crop)), "Generated": None}
         if (generated := trial.prediction) is not None:
-            if generated.saved.shape[1:] == (22, 3):
-                shown["Generated"] = generated.saved[: generated.length, None]
-            else:
-                features = generated.saved[: generated.length] if generated.features is None else generated.features
-                shown["Generated"] = clip.joints(features)
+            is_joints = generated.saved.shape[1:] == (22, 3)
+            scored = len(generated.features)
+            shown["Generated"] = generated.saved[:scored, None] if is_joints else clip.joints(generated.features)
         return [playback(caption.text[:300], shown, *clip.drawing)]
 
     def _converted(self, protocol: Any, trial: Trial[Clip], path: Path, motion: Array) -> Array:
