@@ -8,7 +8,7 @@ from vitruv import metrics
 from vitruv.errors import counted, listing, quoted
 from vitruv.harness import Findings, Record, Result
 from vitruv.protocols.multihuman.samples import SPLITS, Sample
-from vitruv.protocols.multihuman.scoring import leave_out
+from vitruv.protocols.multihuman.scoring import leave_out, pool
 
 MOST_FAULTS = 0.05
 PLAIN = (*(f"action_{split}" for split in SPLITS), "unified")
@@ -50,12 +50,12 @@ def _score_reply(record: Record, sample: Sample) -> bool:
     scores = metrics.action_scores(reply, sample.questions)
     is_read = not np.isnan(scores).any()
     official = metrics.action_scores_released(facts.get("answers_released", reply), count)
-    record.add_mean(f"{name}_released", official, 100)
-    record.add_mean("action_coverage", [is_read] * count)
-    record.add_mean("judge_fault_rate", [not is_read] * count)
-    record.add_mean(name, scores, 100)
-    record.extremes.clear()  # questions are not frames
-    if not is_read:
+    pool(record, f"{name}_released", (100 * official[~np.isnan(official)]).tolist())
+    pool(record, "action_coverage", [is_read] * count)
+    pool(record, "judge_fault_rate", [not is_read] * count)
+    if is_read:
+        pool(record, name, (100 * scores).tolist())
+    else:
         leave_out(record, [name])
         said = facts.get("withheld") or ("there is no reply" if reply is None else f"the reply is {quoted(reply)}")
         record.reason = f"the judge's fault, so its {counted(count, 'question')} do not count: {said}"

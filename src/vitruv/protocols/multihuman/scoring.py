@@ -46,7 +46,7 @@ def score_sample(
     values["count_accuracy"] = float(len(features.faces) == people)
     values["count_accuracy_released"] = float(len(features.released) == people)
     for slot, positions in sample.slots.items():
-        record.add_mean(f"count_accuracy_{slot}", [values["count_accuracy"]] * len(positions))
+        pool(record, f"count_accuracy_{slot}", [values["count_accuracy"]] * len(positions))
     if features.hps is not None:
         values["hps"] = 100 * features.hps
     if features.aligned is not None:
@@ -55,7 +55,6 @@ def score_sample(
         _score_unaligned(record, sample, features, references)
         if features.aligned is not None and all(one.aligned is not None or not one.has_face for one in references):
             _score_aligned(record, sample, features.aligned, features.boxes, references)
-    record.extremes.clear()  # references are not frames
 
 
 def _score_unaligned(record: Record, sample: Sample, features: Features, references: Sequence[Reference]) -> None:
@@ -70,7 +69,7 @@ def _score_unaligned(record: Record, sample: Sample, features: Features, referen
         return
     record.values["multi_id"] = 100 * float(matched.mean())
     for slot, positions in sample.slots.items():
-        record.add_mean(f"multi_id_{slot}", matched[positions], 100)
+        pool(record, f"multi_id_{slot}", [100 * record.facts["similarity"][position] for position in positions])
 
 
 def _score_aligned(
@@ -79,15 +78,15 @@ def _score_aligned(
     # A zero vector has a cosine of 0 with every face, which is what UMO gives a reference that has no face.
     blank = np.zeros(faces.shape[1])
     cosines = metrics.cosine_similarity(faces, [blank if one.aligned is None else one.aligned for one in references])
-    confidence, values = metrics.identity_confidence(cosines), record.values
+    confidence, values = (100 * metrics.identity_confidence(cosines)).tolist(), record.values
     if len(faces) > 1:
-        record.add_mean("id_conf_released", confidence, 100)
+        pool(record, "id_conf_released", confidence)
     if not all(reference.has_face for reference in references):
         return
     matches = metrics.optimal_matching(cosines)
     values["multi_id_aligned"] = 100 * float(metrics.matched_similarity(cosines, matches).mean())
     if len(references) > 1:
-        record.add_mean("id_conf", confidence, 100)
+        pool(record, "id_conf", confidence)
         values["id_blend_coverage"] = float(len(faces) > 0)
         if len(faces):
             values["id_blend"] = 100 * metrics.identity_blend(cosines, matches)
@@ -96,6 +95,12 @@ def _score_aligned(
     if boxes is not None and sample.regions:
         share = region_adherence(boxes, matches, sample.regions.boxes, named=sample.regions.are_named)
         values["region_adherence"] = share
+
+
+def pool(record: Record, name: str, values: Sequence[float]) -> None:
+    """Keep a mean over references or questions. Unlike `add_mean`, it does not take them for frames."""
+    if values:
+        record.values[name], record.items[name] = sum(values) / len(values), len(values)
 
 
 def leave_out(record: Record, names: Sequence[str]) -> None:

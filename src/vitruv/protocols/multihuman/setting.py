@@ -1,5 +1,6 @@
 """What a `multihuman` run is given beside its predictions: its task, its references, and what it cannot measure."""
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -33,6 +34,12 @@ class Reference:
     """As the official code would have it."""
     aligned: Floats | None
     has_face: bool
+
+    @property
+    def sha256(self) -> str:
+        vectors = (self.embedding, self.released, self.aligned)
+        numbers = b"".join(vector.astype("<f8").tobytes() for vector in vectors if vector is not None)
+        return hashlib.sha256(numbers + bytes([self.has_face])).hexdigest()
 
     @classmethod
     def of_photo(cls, plain: Floats, aligned: Floats, official: Floats) -> "Reference":

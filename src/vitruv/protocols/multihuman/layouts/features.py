@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from vitruv.arrays import Floats
-from vitruv.digest import digest
 from vitruv.errors import BadFileError, SetupError, listing, quoted, remedy
 from vitruv.formats.files import identifier, named, storable
 from vitruv.harness import Case, Found, Layout, Reading, Record, Status, Trial
@@ -160,7 +159,7 @@ def _references(protocol: Bench, place: Path, people: Sequence[str]) -> Referenc
     found = {person: by_name[_compared(person)] for person in people}
     # Without the hash of its photo, only the embedding tells one face, or one embedder, from another.
     known = photos if "embedder" in provenance else {}
-    return References({name: known.get(_compared(name)) or digest(one) for name, one in found.items()}, lambda: found)
+    return References({name: known.get(_compared(name)) or one.sha256 for name, one in found.items()}, lambda: found)
 
 
 def _read_references(protocol: Bench, path: Path, names: Sequence[str]) -> tuple[dict[str, Reference], dict[str, str]]:
@@ -172,7 +171,7 @@ def _read_references(protocol: Bench, path: Path, names: Sequence[str]) -> tuple
             reference = _reference(line, widths)
         except UnusableError as error:
             raise BadFileError(path, f"line {number} is {quoted(name)}, and {error}") from None
-        if name in found and digest(found[name]) != digest(reference):
+        if name in found and found[name].sha256 != reference.sha256:
             raise BadFileError(path, f"line {number} gives {quoted(name)} a second, different embedding")
         found[name] = reference
         if isinstance(line.get("sha256"), str):
