@@ -32,10 +32,12 @@ def near_miss_warnings(place: object, noun: str, found: Iterable[str], known: It
     >>> near_miss_warnings("a.npz", "key", ["frame_id"], ["frame_ids"])
     ['a.npz: the key `frame_id` is ignored. If it is meant as `frame_ids`, rename it.']
     """
-    return [
-        f"{place}: the {noun} `{name}` is ignored. If it is meant as `{meant}`, rename it."
-        for name, meant in near_misses(found, known).items()
-    ]
+    return [f"{place}: {ignored(noun, name, meant)}" for name, meant in near_misses(found, known).items()]
+
+
+def ignored(noun: str, name: str, meant: str) -> str:
+    """The same sentence with no place, for a record's own warnings."""
+    return f"the {noun} `{name}` is ignored. If it is meant as `{meant}`, rename it."
 
 
 def misnamed_files(folder: Path, known: Iterable[str]) -> list[str]:

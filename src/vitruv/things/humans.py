@@ -9,7 +9,7 @@ import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, as_floats, finite_rows
 from vitruv.errors import BadFileError, in_words, listing, quoted
-from vitruv.formats.near_misses import near_misses
+from vitruv.formats.near_misses import ignored, near_misses
 from vitruv.formats.npz_keys import keyword, require_shape
 from vitruv.formats.numpy_files import Archive
 from vitruv.geometry import rotation_from_axis_angle
@@ -266,7 +266,7 @@ class Human:
             idle = {SAM_JOINTS, SAM_CAMERA, self.reader.keys.joints, self.reader.keys.vertices, "trans", "transl"}
             idle |= {"model_type", *PARTS["smplx"]} if "poses" in self.archive else {"poses"}
         return [
-            f"the key `{typed}` is ignored. If it is meant as `{meant}`, rename it."
+            ignored("key", typed, meant)
             for typed, meant in near_misses(list(self.archive), known).items()
             if meant not in idle
         ]

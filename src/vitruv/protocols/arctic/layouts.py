@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, SetupError
-from vitruv.formats.near_misses import near_misses
+from vitruv.formats.near_misses import ignored, near_misses
 from vitruv.formats.numpy_files import Loaded
 from vitruv.harness import Case, Files, Findings, Found, Layout, Reading, Record, Status, Trial, Workers, require_names
 from vitruv.models.mano import VERTICES
@@ -105,7 +105,7 @@ class Geometry(Layout):
         reading = _reading(protocol, clip, truth)
         assert reading.record is not None
         for typed, meant in near_misses(list(archive), GEOMETRY_KEYS).items():
-            reading.record.warnings.append(f"the key `{typed}` is ignored. If it is meant as `{meant}`, rename it.")
+            reading.record.warnings.append(ignored("key", typed, meant))
         return reading
 
     def files(self, case: str, given: Loaded) -> Files:
