@@ -100,3 +100,4 @@ def test_a_patch_over_holes_and_stray_faces_changes_no_vote(seed):
     assert patch_of(interior.mesh) is not None
     assert set(expected) == {-1, 0, 1}
     assert_array_equal(interior.classify(points), expected)
+    assert_array_equal(interior.contains(points), expected == 1)

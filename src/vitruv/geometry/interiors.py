@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from vitruv.arrays import Array, ArrayLike, Floats, Ints, as_floats, lengths
-from vitruv.geometry.meshes import Mesh
+from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints, as_floats, lengths
+from vitruv.geometry.meshes import Mesh, posed
 from vitruv.geometry.rotations import unit
 from vitruv.geometry.shapes import joined, places_when_welded
 from vitruv.geometry.solids import edge_uses, enclosed_volume, welded_faces, windings
 from vitruv.geometry.tree import Tree, cloud
-from vitruv.geometry.voting import OUTSIDE, QUORUM, UNDECIDED, VIEWS, patch_of, vote
+from vitruv.geometry.voting import INSIDE, OUTSIDE, QUORUM, UNDECIDED, VIEWS, patch_of, vote
 
 MOST_REPEATED_AREA = 0.01
 AUDIT_SAMPLES, AUDIT_OFFSET = 4096, 1e-4
@@ -34,15 +34,15 @@ def why_not_closed(mesh: Mesh) -> str | None:
     if enclosed_volume(mesh)[1]:
         return "no volume"
     areas = np.diff(mesh.running_areas, prepend=0)
-    _, copies = _copies(mesh)
+    _, copies = _copies(places_when_welded(mesh)[1][mesh.faces])
     if (share := areas[copies > 1].sum() / areas.sum()) > MOST_REPEATED_AREA:
         return f"repeated faces over {share:.0%} of its area"
     return None
 
 
-def _copies(mesh: Mesh) -> tuple[Ints, Ints]:
+def _copies(faces: Ints) -> tuple[Ints, Ints]:
     """The first of each set of faces with the same three corners, and the size of each face's set."""
-    corners = np.sort(places_when_welded(mesh)[1][mesh.faces], axis=1)
+    corners = np.sort(faces, axis=1)
     order = np.lexsort(corners.T)
     is_first = np.concatenate([[True], np.diff(corners[order], axis=0).any(axis=1)])
     sets, copies = np.cumsum(is_first) - 1, np.empty(len(order), np.intp)
@@ -63,7 +63,12 @@ class Interior:
     @classmethod
     def voted(cls, meshes: Sequence[Mesh]) -> Self:
         whole = joined(meshes)
-        return cls(Mesh(whole.vertices, whole.faces[_copies(whole)[0]]), is_voted=True)
+        places = places_when_welded(whole)[1]
+        # Vertices keep their indices, so that the faces fit the same mesh in another pose.
+        used, chosen = np.flatnonzero(np.bincount(whole.faces.ravel())), np.empty(len(whole.vertices), np.intp)
+        chosen[places[used]] = used
+        faces = chosen[places[whole.faces]]
+        return cls(Mesh(whole.vertices, faces[_copies(faces)[0]]), is_voted=True)
 
     @cached_property
     def tree(self) -> Tree:
@@ -87,7 +92,16 @@ class Interior:
             return original.classify(given @ back.T)
         if self.is_voted:
             return vote(self.tree, self._patch, given)
-        return np.asarray(windings(self.tree, given) != 0, np.int8)
+        return self.contains(given).astype(np.int8)
+
+    def contains(self, points: Floats) -> Bools:
+        """Where `classify` gives `INSIDE`. For a vote that is much quicker to tell."""
+        if self.unstretched:
+            original, back = self.unstretched
+            return original.contains(points @ back.T)
+        if self.is_voted:
+            return np.asarray(vote(self.tree, self._patch, cloud(points, least=0), is_full=False) == INSIDE)
+        return np.asarray(windings(self.tree, points) != 0)
 
     def sure_escapes(self, points: Floats) -> Ints:
         """A quick lower bound on how many rays of each point's vote hit nothing.
@@ -102,8 +116,9 @@ class Interior:
             return original.sure_escapes(points @ back.T)
         near, escapes = in_box(self.tree.boxes[0], points), np.full(len(points), QUORUM)
         escapes[near] = 0
-        if len(near) >= WORTH_A_MAP and self.mesh.running_areas[-1]:
-            escapes[near] = count_escapes(self._height_maps, VIEWS, self._centred(points.take(near, axis=0)), QUORUM)
+        box = self.tree.boxes[0]
+        if len(near) >= WORTH_A_MAP and lengths(box[3:] - box[:3]) > 1e-6 * np.abs(box).max():  # else rounding rules
+            escapes[near] = count_escapes(self._height_maps, VIEWS, self._centred(points.take(near, axis=0)))
         return escapes
 
     @cached_property
@@ -118,7 +133,8 @@ class Interior:
 
     def _centred(self, points: Floats) -> Floats:
         low, high = self.tree.boxes[0].reshape(2, 3)
-        return np.asarray((points - low - (high - low) / 2) / lengths(high - low))
+        into_box = np.column_stack([np.eye(3), -(low + high) / 2]) / lengths(high - low)
+        return posed(into_box, points.reshape(-1, 3)).reshape(points.shape)
 
 
 def unresolved_share(interiors: Sequence[Interior]) -> float:

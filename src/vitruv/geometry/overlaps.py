@@ -8,7 +8,6 @@ from vitruv.arrays import Bools, Floats
 from vitruv.geometry.interiors import Interior
 from vitruv.geometry.meshes import posed
 from vitruv.geometry.solids import MOST_GRID_POINTS
-from vitruv.geometry.voting import INSIDE
 
 CELLS_AT_ONCE = 1 << 21
 
@@ -70,7 +69,7 @@ class _OnGrid:
         if self.interior.is_voted:
             points = (np.argwhere(chosen) + corner + first - self._pose[:, 3]) @ np.linalg.inv(self._pose[:, :3]).T
             is_inside = self.interior.sure_escapes(points) == 0
-            is_inside[is_inside] = self.interior.classify(points[is_inside]) == INSIDE
+            is_inside[is_inside] = self.interior.contains(points[is_inside])
             inside[chosen] = is_inside
         else:
             mark_enclosed(self._vertices - (corner + first), self.interior.mesh.faces, inside)

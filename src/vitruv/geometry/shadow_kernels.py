@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vitruv.arrays import Array, Floats, Ints
-from vitruv.geometry.compiled import kernel, unsigned
+from vitruv.geometry.compiled import inlined, kernel, unsigned
 
 VOXELS = 160
 """Along the diagonal of the mesh's box, which is the unit of length here. The box's centre is the origin."""
@@ -50,40 +50,42 @@ def surface_voxels(corners: Floats) -> Floats:
 
 @kernel
 def height_maps(centres: Floats, views: Floats) -> Array:
-    """(D, SIDE, SIDE), in `REACH`es: nothing of the surface over a cell is higher. `views` (D, 3, 3) look along z."""
-    maps, tops = np.zeros((len(views), SIDE, SIDE), np.uint8), np.empty((SIDE, SIDE), np.uint8)
-    for view in range(len(views)):
-        tops[:] = 0
-        for at in range(len(centres)):
-            i, j, height = _cell(views, view, centres[at, 0], centres[at, 1], centres[at, 2])
-            tops[i, j] = max(tops[i, j], height + 1)
-        for i in range(1, SIDE - 1):
-            for beside in range(i - 1, i + 2):
-                own, row = maps[view, i], tops[beside]
-                for j in range(SIDE - 2):
-                    own[j + 1] = max(own[j + 1], row[j], row[j + 1], row[j + 2])
+    """D maps of SIDE x SIDE in a row, in `REACH`es: nothing of the surface over a cell is higher.
+
+    `views` are (3, 3, D): for each ray, the rotation that turns it into z.
+    """
+    rays = views.shape[2]
+    tops, cells, heights = np.zeros(rays * SIDE * SIDE, np.uint8), np.empty(rays, np.int32), np.empty(rays, np.int32)
+    for at in range(len(centres)):
+        _project(views, centres[at, 0], centres[at, 1], centres[at, 2], cells, heights)
+        for ray in range(rays):
+            tops[unsigned(cells[ray])] = max(tops[unsigned(cells[ray])], heights[ray] + 1)
+    # Each map has an empty border, so a cell's neighbours never lie in another row or map.
+    wide, maps = np.zeros_like(tops), np.zeros_like(tops)
+    wide[1:-1] = np.maximum(np.maximum(tops[:-2], tops[1:-1]), tops[2:])
+    maps[SIDE:-SIDE] = np.maximum(np.maximum(wide[: -2 * SIDE], wide[SIDE:-SIDE]), wide[2 * SIDE :])
     return maps
 
 
 @kernel
-def count_escapes(maps: Array, views: Floats, points: Floats, enough: int) -> Ints:
-    """How many of each point's rays start above their maps, up to `enough`. Points lie in the mesh's box."""
-    counts = np.empty(len(points), np.intp)
+def count_escapes(maps: Array, views: Floats, points: Floats) -> Ints:
+    """How many of each point's rays start above their maps. Points lie in the mesh's box."""
+    rays = views.shape[2]
+    counts, cells, heights = np.empty(len(points), np.intp), np.empty(rays, np.int32), np.empty(rays, np.int32)
     for at in range(len(points)):
+        _project(views, points[at, 0], points[at, 1], points[at, 2], cells, heights)
         count = 0
-        for view in range(len(views)):
-            i, j, height = _cell(views, view, points[at, 0], points[at, 1], points[at, 2])
-            count += height > maps[view, i, j]
-            if count == enough:
-                break
+        for ray in range(rays):
+            count += heights[ray] > maps[unsigned(cells[ray])]
         counts[at] = count
     return counts
 
 
-@kernel
-def _cell(views: Floats, view: int, x: float, y: float, z: float) -> tuple[int, int, int]:
-    return (
-        unsigned((views[view, 0, 0] * x + views[view, 0, 1] * y + views[view, 0, 2] * z) * (1 / REACH) + SIDE / 2),
-        unsigned((views[view, 1, 0] * x + views[view, 1, 1] * y + views[view, 1, 2] * z) * (1 / REACH) + SIDE / 2),
-        int((views[view, 2, 0] * x + views[view, 2, 1] * y + views[view, 2, 2] * z) * (1 / REACH) + SIDE / 2),
-    )
+@inlined
+def _project(views: Floats, x: float, y: float, z: float, cells: Array, heights: Array) -> None:
+    x, y, z = x / REACH, y / REACH, z / REACH
+    for ray in range(len(cells)):
+        i = np.int32(views[0, 0, ray] * x + views[0, 1, ray] * y + views[0, 2, ray] * z + SIDE / 2)
+        j = np.int32(views[1, 0, ray] * x + views[1, 1, ray] * y + views[1, 2, ray] * z + SIDE / 2)
+        cells[ray] = (ray * SIDE + i) * SIDE + j
+        heights[ray] = np.int32(views[2, 0, ray] * x + views[2, 1, ray] * y + views[2, 2, ray] * z + SIDE / 2)

@@ -68,14 +68,13 @@ class Tree:
     def of_triangles(cls, corners: ArrayLike) -> Self:
         """From (F, 3, 3) corners. One with no area counts as its edges."""
         from vitruv.geometry.tree_kernels import build, fit_boxes
+        from vitruv.geometry.triangle_kernels import triangle_rows
 
         given = shaped(corners, 3, 3)
         given = cloud(given.reshape(-1, 3)).reshape(-1, 3, 3)
-        order, nodes, depth = build(given.mean(axis=1), TRIANGLES_IN_A_LEAF)
-        ordered = given.take(order, axis=0)
-        return cls(
-            order, triangle_rows(ordered), nodes, fit_boxes(nodes, ordered.min(axis=1), ordered.max(axis=1)), depth
-        )
+        order, nodes, depth = build((given[:, 0] + given[:, 1] + given[:, 2]) / 3, TRIANGLES_IN_A_LEAF)
+        rows, lows, highs = triangle_rows(given, order)
+        return cls(order, rows, nodes, fit_boxes(nodes, lows, highs), depth)
 
     def nearest(self, points: ArrayLike, radius: float = math.inf) -> Nearest:
         """For each of the (N, 3) points, the nearest item that is at most `radius` away."""
@@ -105,19 +104,6 @@ class Tree:
         from vitruv.geometry.search_kernels import search
 
         search(self.nodes, self.boxes, self.depth, self.items, ordered, squares, rows)
-
-
-def triangle_rows(corners: Floats) -> Floats:
-    """(F, 33): for each edge its start, vector, outward normal and inverse squared length; then the unit normal."""
-    edges = np.roll(corners, -1, axis=1) - corners
-    squares = np.einsum("fei,fei->fe", edges, edges)[..., None]
-    normals = np.cross(edges[:, 0], edges[:, 1])
-    areas = np.linalg.norm(normals, axis=1, keepdims=True)
-    # A sliver's normal is rounding noise. With none, no point lies over its face.
-    normals = np.divide(normals, areas, out=np.zeros_like(normals), where=areas > 1e-10 * squares.max(axis=1))
-    inverses = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 1e-300)
-    by_edge = np.concatenate([corners, edges, np.cross(edges, normals[:, None]), inverses], axis=2)
-    return np.concatenate([by_edge.reshape(-1, 30), normals], axis=1)
 
 
 def diameter(points: ArrayLike) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 from vitruv.arrays import Array, Floats, Ints, lengths
 from vitruv.geometry.meshes import Mesh
 from vitruv.geometry.rotations import unit
-from vitruv.geometry.shapes import places_when_welded
 from vitruv.geometry.tree import Tree, morton_order
 
 INSIDE, OUTSIDE, UNDECIDED = 1, 0, -1
@@ -25,13 +24,12 @@ def _directions() -> Floats:
 
 DIRECTIONS = _directions()
 _ACROSS = unit(np.cross(DIRECTIONS, [0, 0, 1]))
-VIEWS = np.stack([_ACROSS, np.cross(DIRECTIONS, _ACROSS), DIRECTIONS], axis=1)
+VIEWS = np.stack([_ACROSS, np.cross(DIRECTIONS, _ACROSS), DIRECTIONS]).transpose(0, 2, 1).copy()
 
 
 def patch_of(mesh: Mesh) -> Tree | None:
     """A few triangles with which every edge would have an even number of faces: a cone over each hole."""
-    points, places = places_when_welded(mesh)
-    faces = places[mesh.faces]
+    points, faces = mesh.vertices, mesh.faces
     starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
     edges = np.minimum(starts, ends) * len(points) + np.maximum(starts, ends)
     edges, uses = np.unique(edges[starts != ends], return_counts=True)
@@ -55,21 +53,24 @@ def patch_of(mesh: Mesh) -> Tree | None:
     return Tree.of_triangles(np.concatenate(cones))
 
 
-def vote(tree: Tree, patch: Tree | None, points: Floats) -> Array:
+def vote(tree: Tree, patch: Tree | None, points: Floats, *, is_full: bool = True) -> Array:
+    """Unless `is_full`, only `INSIDE` is exact: the count ends as soon as a point cannot be inside."""
     from vitruv.geometry.mesh_kernels import in_box
 
     # From beyond the box, about half of the rays point away from the mesh.
     near = in_box(tree.boxes[0], points)
+    classes = np.full(len(points), OUTSIDE, np.int8)
+    if not len(near):
+        return classes
     near = near[morton_order(points.take(near, axis=0))]
     voters = points.take(near, axis=0)
-    escaped, odd = _tally_with_patch(tree, patch, voters) if patch else _tally(tree, voters)
+    escaped, odd = _tally_with_patch(tree, patch, voters, is_full) if patch else _tally(tree, voters, is_full)
     is_outside = (escaped >= QUORUM) | ((escaped > 0) & (odd <= QUORUM))
-    classes = np.full(len(points), OUTSIDE, np.int8)
     classes[near] = np.select([is_outside, (escaped == 0) & (odd > QUORUM)], [OUTSIDE, INSIDE], UNDECIDED)
     return classes
 
 
-def _tally(tree: Tree, points: Floats) -> tuple[Ints, Ints]:
+def _tally(tree: Tree, points: Floats, is_full: bool) -> tuple[Ints, Ints]:
     """The rays that hit nothing, and those that hit an odd number of faces. It stops once a point must be outside."""
     escaped, odd = np.zeros((2, len(points)), np.intp)
     chosen, voters = np.arange(len(points)), points
@@ -78,12 +79,14 @@ def _tally(tree: Tree, points: Floats) -> tuple[Ints, Ints]:
         escaped[chosen] += np.count_nonzero(hits == 0, axis=0)
         odd[chosen] += np.count_nonzero(hits & 1, axis=0)
         most_odd = odd[chosen] + RAYS - start - 4
-        chosen = chosen[escaped[chosen] < np.where(most_odd > QUORUM, QUORUM, 1)]
+        chosen = chosen[escaped[chosen] < _escapes_that_decide(most_odd, is_full)]
+        if not len(chosen):
+            break
         voters = points.take(chosen, axis=0)
     return escaped, odd
 
 
-def _tally_with_patch(tree: Tree, patch: Tree, points: Floats) -> tuple[Ints, Ints]:
+def _tally_with_patch(tree: Tree, patch: Tree, points: Floats, is_full: bool) -> tuple[Ints, Ints]:
     """The same, from far fewer rays at the mesh itself.
 
     All of a point's rays hit the patched mesh an odd number of times, or all an even one. So one ray at the mesh, and
@@ -92,11 +95,17 @@ def _tally_with_patch(tree: Tree, patch: Tree, points: Floats) -> tuple[Ints, In
     is_patched = np.array([_hits(patch, points, direction) & 1 == 1 for direction in DIRECTIONS])
     is_odd = is_patched ^ is_patched[0] ^ (_hits(tree, points, DIRECTIONS[0]) & 1 == 1)
     escaped, odd = np.zeros(len(points), np.intp), np.count_nonzero(is_odd, axis=0)
-    enough = np.where(odd > QUORUM, QUORUM, 1)
+    enough = _escapes_that_decide(odd, is_full)
     for direction, is_own_odd in zip(DIRECTIONS, is_odd, strict=True):
         if len(chosen := np.flatnonzero(~is_own_odd & (escaped < enough))):
             escaped[chosen] += _hits(tree, points.take(chosen, axis=0), direction) == 0
     return escaped, odd
+
+
+def _escapes_that_decide(most_odd: Ints, is_full: bool) -> Ints:
+    if is_full:
+        return np.where(most_odd > QUORUM, QUORUM, 1)
+    return np.where(most_odd > QUORUM, 1, 0)
 
 
 def _hits(tree: Tree, points: Floats, direction: Floats) -> Ints:

@@ -69,15 +69,11 @@ def penetration_bounds(
             near, frames = found[:count], owners[:count]
             if count and isinstance(solid, Interior) and solid.is_voted:
                 _vote_deepest_first(solid, near, frames, scales, depths, upper)
-            elif count and (inside := _enclosed(solid, near)).any():
+            elif count and (inside := solid.contains(near)).any():
                 np.maximum.at(
                     depths, frames[inside], solid.tree.nearest(near[inside]).distance * scales[frames[inside]]
                 )
     return depths, np.maximum(depths, upper)
-
-
-def _enclosed(solid: Solid | Interior, points: Floats) -> Bools:
-    return solid.contains(points) if isinstance(solid, Solid) else solid.classify(points) == INSIDE
 
 
 def _vote_deepest_first(
@@ -88,17 +84,21 @@ def _vote_deepest_first(
     near = np.flatnonzero(escapes < QUORUM)
     points, frames, escapes = points.take(near, axis=0), frames[near], escapes[near]
     distances = solid.tree.nearest(points).distance * scales[frames]
-    pending, at_once = np.lexsort([-distances, frames]), 1
+    pending, at_once = np.argsort(frames - distances / (2 * distances.max(initial=1e-300))), 1
     while True:
-        to_beat = np.where(escapes[pending] > 0, np.maximum(upper, depths)[frames[pending]], depths[frames[pending]])
-        if not len(pending := pending[distances[pending] > to_beat]):
+        np.maximum(upper, depths, out=upper)
+        own = frames[pending]
+        if not len(pending := pending[distances[pending] > np.where(escapes[pending] > 0, upper[own], depths[own])]):
             return
-        places_in_frame = np.arange(len(pending)) - np.searchsorted(frames[pending], frames[pending])
-        voters, pending = pending[places_in_frame < at_once], pending[places_in_frame >= at_once]
-        classes = solid.classify(points[voters])
-        for bounds, counted in ((depths, voters[classes == INSIDE]), (upper, voters[classes != OUTSIDE])):
+        own = frames[pending]
+        is_next = np.arange(len(pending)) - np.searchsorted(own, np.arange(len(depths)))[own] < at_once
+        voters, pending, at_once = pending[is_next], pending[~is_next], 2 * at_once
+        may_raise_upper = distances[voters] > upper[frames[voters]]
+        full, others = voters[may_raise_upper], voters[~may_raise_upper]
+        classes = solid.classify(points[full])
+        inside = np.concatenate([full[classes == INSIDE], others[solid.contains(points[others])]])
+        for bounds, counted in ((depths, inside), (upper, full[classes != OUTSIDE])):
             np.maximum.at(bounds, frames[counted], distances[counted])
-        at_once *= 2
 
 
 def lowest_height(points: ArrayLike, ground: ArrayLike, poses: ArrayLike | None = None) -> Floats:
