@@ -164,3 +164,10 @@ def test_the_further_keys_of_amass_are_no_near_misses(study):
     for side in ("gt", "pred"):
         study.write(side, "a", **arrays, **dict.fromkeys(keys, 0))
     assert study.score().warnings == []
+
+
+def test_a_regressors_joints_are_never_reordered(study):
+    study.regressor(np.eye(52))
+    study.gt(vertices=TRUE)
+    study.pred(vertices=TRUE)
+    assert study.values(pred_skeleton="intermimic")["world_mpjpe"] == 0

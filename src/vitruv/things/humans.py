@@ -234,7 +234,7 @@ class Human:
 
     def rigid(self) -> Bools:
         """The rows in which every matrix of the pose is a rotation."""
-        return self.parameters.rigid() if self.parameters else np.ones(self.frames, bool)
+        return self.parameters.rigid if self.parameters else np.ones(self.frames, bool)
 
     def blank(self) -> Bools:
         """The rows that only fill a place: the joints are all one point, or the pose's matrices are zeros."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -191,6 +192,7 @@ class Parameters:
             frames &= finite_rows(self.expression)
         return frames & (self.template is None or all_finite(self.template))
 
+    @cached_property
     def rigid(self) -> Bools:
         """The frames whose matrices are all rotations."""
         if self.poses.ndim < 4:

@@ -66,7 +66,9 @@ class Prediction:
 
 def read_human(protocol: BodyProtocol, archive: Archive, truth: Truth, *, is_native: bool = False) -> Human:
     """From the headers alone. A fault that the options must mend stops the run, and any other is the file's."""
-    human = read_body(reader_of(protocol), archive, protocol.options.pred_skeleton)
+    reader = reader_of(protocol)
+    # A regressor makes both sides' joints, and so in one order.
+    human = read_body(reader, archive, None if reader.regressor else protocol.options.pred_skeleton)
     space = keyword(archive, "space", (*SPACES, OWN_WORLD)) or human.space
     if space and space.removeprefix("own_") != truth.space:
         raise SetupError(
