@@ -1,6 +1,7 @@
 """Opening a run folder: `summary.json`, `cases.csv` and the store."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,11 +34,17 @@ def load_run(folder: Path) -> Run:
                 )
             if content["format"] == 1:
                 content = summary_from_format_1(content)
-            summary = TypeAdapter(Summary).validate_python(content)
+            summary = _summary_reader().validate_python(content)
     with open_store(folder / STORE, writing=False) as store:
         trials, values = store.read_trials(summary)
     run = Run(**vars(summary), **vars(values), trials=trials, path=folder)
     return trials_from_format_1(run) if run.format == 1 else run
+
+
+@cache
+def _summary_reader() -> TypeAdapter[Summary]:
+    """Building it takes longer than reading a run."""
+    return TypeAdapter(Summary)
 
 
 def load_options(folder: Path) -> dict[str, Any]:
