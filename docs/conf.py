@@ -2,6 +2,8 @@
 
 import re
 
+from pygments.lexers.special import TextLexer
+
 import vitruv
 from vitruv.harness.contract.registry import find_protocol
 from vitruv.report.describe import describe_markdown
@@ -23,4 +25,5 @@ def insert_declarations(app, page, source):
 
 
 def setup(app):
+    app.add_lexer("csv", TextLexer)
     app.connect("source-read", insert_declarations)

@@ -3,7 +3,8 @@ from pathlib import Path
 from textwrap import dedent
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+PAGES = ["README.md", "CONTRIBUTING.md"]
+PAGES += [f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")) if path.name != "index.md"]
 
 
 def text_of(page):

@@ -49,20 +49,22 @@ __all__ = [
 ]
 
 
+_SUBPACKAGES = ("geometry", "isolation", "metrics", "stats")
+_OUTSIDE_API = {
+    "Evaluator": "evaluator",
+    "FaceModels": "models.face_models",
+    "MotionEncoder": "protocols.motion.motion_encoder",
+    "generate": "generating",
+    "run_testbench": "generating",
+}
+
+
 def __getattr__(name: str) -> Any:
     # Late, so that `vitruv --help` starts without NumPy.
-    if name in ("geometry", "isolation", "metrics", "stats"):
+    if name in _SUBPACKAGES:
         return import_module(f"vitruv.{name}")
-    if name == "Evaluator":
-        return import_module("vitruv.evaluator").Evaluator
-    if name == "FaceModels":
-        return import_module("vitruv.models.face_models").FaceModels
-    if name == "MotionEncoder":
-        return import_module("vitruv.protocols.motion.motion_encoder").MotionEncoder
-    if name in ("generate", "run_testbench"):
-        return getattr(import_module("vitruv.generating"), name)
     if name in __all__:
-        return getattr(import_module("vitruv.api"), name)
+        return getattr(import_module(f"vitruv.{_OUTSIDE_API.get(name, 'api')}"), name)
     raise AttributeError(f"module 'vitruv' has no attribute {name!r}")
 
 

@@ -174,14 +174,12 @@ def test_an_interrupted_example_can_be_repeated(cli, monkeypatch):
     assert (sorted(os.listdir("data")), os.path.exists("data/gt/half")) == (["SYNTHETIC.txt", "gt", "pred"], False)
 
 
-def test_the_readme_shows_what_its_commands_print(cli, capsys):
-    commands = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[1].splitlines()]
+def test_the_readme_shows_what_its_commands_print(cli):
+    commands = [shlex.split(line, comments=True) for line in blocks("README.md", "sh")[0].splitlines()]
 
     outputs = [cli(*words[1:]).out for words in commands if words[0] == "vitruv"]
 
     assert outputs[-1].splitlines()[:-1] == blocks("README.md", "text")[0].splitlines()[:-1]
-    exec(blocks("README.md", "python")[0], {})
-    assert capsys.readouterr().out.endswith(" []\n")
 
 
 def test_the_manuals_python_and_settings_work(cli, tmp_path, capsys):
@@ -189,7 +187,7 @@ def test_the_manuals_python_and_settings_work(cli, tmp_path, capsys):
     exec(blocks("docs/runs.md", "python")[0], {})
     assert "orientation_error" in capsys.readouterr().out
 
-    for name, text in zip(("method.toml", "study.toml"), blocks("docs/runs.md", "toml"), strict=True):
+    for name, text in zip(("method.toml", "study.toml"), blocks("docs/studies.md", "toml"), strict=True):
         (tmp_path / name).write_text(text)
     settings = "--method-info method.toml --study study.toml"
     done = cli(*f"score d3d-hoi --gt data/gt --pred data/pred {settings} --out run".split())

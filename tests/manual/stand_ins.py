@@ -1,6 +1,7 @@
 """Synthetic files, tiny models and local servers, in place of what the manual expects its reader to have."""
 
 import json
+import posixpath
 import re
 import shutil
 import sys
@@ -42,7 +43,7 @@ class Desk:
 
 
 def before(page, cue):
-    return lambda function: STAND_INS[f"docs/{page}"].setdefault(cue, function)
+    return lambda function: STAND_INS[posixpath.normpath(f"docs/{page}")].setdefault(cue, function)
 
 
 def needs(*modules):
@@ -178,6 +179,7 @@ for _protocol in ("interedit", "text2motion"):
 
 
 @before("training.md", "Evaluator")
+@before("../README.md", "Evaluator")
 def training(desk):
     humanml(desk)
     shutil.copy("HumanML3D/test.txt", "HumanML3D/val.txt")

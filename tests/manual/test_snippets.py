@@ -23,6 +23,8 @@ CODE, DATA = {"sh", "python"}, {"csv", "json", "text", "toml"}
 NOT_RUN = {
     "pip install ": "it needs a package registry; .ci/run installs the core and every extra",
     "make demo": "it makes a virtual environment, and then runs `vitruv demo`",
+    "printf ": "tests/compare compiles the tables",
+    "pdflatex ": "tests/compare compiles the tables",
     "make test": "it is what runs this test",
     "make benchmarks": "timings are no tests",
     "python -m benchmarks": "timings are no tests, and an official evaluator cannot be shipped",
@@ -68,7 +70,7 @@ def test_a_page_runs_from_top_to_bottom(page, cli, request, tmp_path, monkeypatc
         if language == "python":
             exec(desk.adapted(text), desk.variables)
         else:
-            program, *arguments = shlex.split(desk.adapted(re.sub(r" \[--[^\]]*\]", "", text)))
+            program, *arguments = shlex.split(desk.adapted(re.sub(r" \[--[^\]]*\]| > \S+$", "", text)))
             assert program == "vitruv", f"run `{text}`, or say in NOT_RUN why it cannot be"
             done = cli(*arguments)
             assert done.code == EXIT_CODES.get(text, 0), (text, done.err)
