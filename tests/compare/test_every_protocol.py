@@ -54,7 +54,9 @@ def test_it_is_compared_in_every_format_and_reported_with_no_path(example, tmp_p
     assert {test.difference for test in comparison.tests if test.method == comparison.names[2]} - {None} == {0}
     assert all(test.verdict in (None, "not resolved") for test in comparison.tests if not test.difference)
     assert any(test.difference for test in comparison.tests)
-    choices = [{"everything": True}, {"paper": True}, *([{"by": runs[0].grouping.name}] if runs[0].grouping else [])]
+    choices = [{"everything": True}, {"paper": True}]
+    if any(estimate.groups for estimate in runs[0].metrics.values()):
+        choices.append({"by": "group"})
     for format in ("text", "markdown", "latex", "csv", "json"):
         assert all("synthetic" in comparison.table(format, **choice) for choice in choices)
     assert runs[0].signature in comparison.methods()

@@ -50,7 +50,7 @@ class Interval:
         return [part for part in (_few_clusters(self.effective_clusters), self.dominance) if part]
 
     def clipped(self, low: float, high: float) -> Self:
-        return replace(self, low=min(max(self.low, low), high), high=max(min(self.high, high), low))
+        return replace(self, low=float(min(max(self.low, low), high)), high=float(max(min(self.high, high), low)))
 
 
 def bootstrap_interval(sample: Sample, counts: ArrayLike | None = None) -> Interval | None:
