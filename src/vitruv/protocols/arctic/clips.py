@@ -120,7 +120,8 @@ def read_parameters(case: CaseFolder, word: Word, frames: int | None = None, *, 
         shapes = parameter_shapes(word)[entity] if any(entity in PARTS[part] for part in parts) else {}
         return {key: checked(case.path, key, case.read(key), shape)[:frames] for key, shape in shapes.items()}
 
-    given = {entity for entity, keys in parameter_shapes(word).items() if whole or keys.keys() & case.files.keys()}
+    prefixes = {**dict.fromkeys(HANDS, f"{word}.mano."), OBJECT: f"{word}.object."}
+    given = {entity for entity in ENTITIES if whole or any(key.startswith(prefixes[entity]) for key in case.files)}
     parts = [part for part, entities in PARTS.items() if entities.keys() & given]
     clip = Clip(parts, is_parameters=True)
     for entity in ENTITIES:

@@ -1,6 +1,7 @@
 """The ways in which `body` predictions are stored: vitruv's plain files, and each method's own."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from vitruv.harness import (
     Trial,
     require_names,
 )
+from vitruv.models.smpl import BodyModel
 from vitruv.protocols.body.methods import METHODS, Method, Setting
 from vitruv.protocols.body.options import reader_of
 from vitruv.protocols.body.predictions import OTHER_UP, OWN_DEPTH, OWN_WORLD, BodyProtocol, read_human, read_prediction
@@ -45,18 +47,16 @@ class BodyLayout(Layout):
 
     def set_up(self, protocol: BodyProtocol, cases: Sequence[Case[Truth]], trials: Sequence[Trial[Truth]]) -> None:
         """A wrong space or an absent model stops the run here, before any work. Other faults are failed cases."""
-        by_name = {str(number): trial for number, trial in enumerate(trials)}
-        found = protocol.context.gather(
-            lambda name: self.prepare(protocol, by_name[name]), list(by_name), "Reading the predictions"
+        numbers = [str(number) for number in range(len(trials))]
+        models = protocol.context.gather(
+            lambda number: self.prepare(protocol, trials[int(number)]), numbers, "Reading the predictions"
         )
-        for name, (files, data, human) in found.items():
-            by_name[name].files, by_name[name].data = files, data
-            if human and human.model:
-                protocol.findings.details.setdefault("models", {})[human.model.name] = human.model.digest
+        for model in filter(None, models.values()):
+            protocol.findings.details.setdefault("models", {})[model.name] = model.digest
 
-    def prepare(self, protocol: BodyProtocol, trial: Trial[Truth]) -> tuple[tuple[Path, ...], Any, Human | None]:
-        """The files and the data that the trial's record rests on, and its human if that can be read."""
-        raise NotImplementedError
+    @abstractmethod
+    def prepare(self, protocol: BodyProtocol, trial: Trial[Truth]) -> BodyModel | None:
+        """Give the trial all the data that its record rests on, and return the model that poses it."""
 
     def skim(self, protocol: BodyProtocol, trial: Trial[Truth]) -> Record:
         pred = trial.prediction
@@ -78,15 +78,16 @@ class PlainFiles(BodyLayout, FilePerCase):
                 )
         return found
 
-    def prepare(self, protocol: BodyProtocol, trial: Trial[Truth]) -> tuple[tuple[Path, ...], Any, Human | None]:
-        human = None
+    def prepare(self, protocol: BodyProtocol, trial: Trial[Truth]) -> BodyModel | None:
         try:
             with Npz(trial.files[0]) as archive:
-                human = read_human(protocol, archive, trial.case.truth)
+                model = read_human(protocol, archive, trial.case.truth).model
         except BadFileError as error:
             if error.path not in trial.files:
                 raise
-        return trial.files, human.model.digest if human and human.model else None, human
+            return None
+        trial.data = model.digest if model else None
+        return model
 
     def read(self, protocol: BodyProtocol, trial: Trial[Truth]) -> Reading:
         prediction, warnings = read_prediction(protocol, trial.archive(), trial.case.truth)
@@ -152,12 +153,12 @@ class MethodFiles(BodyLayout):
                 yield Found(case.id, by_name[name], name)
         yield from (Found(name, files) for name, files in by_name.items() if name not in videos)
 
-    def prepare(self, protocol: BodyProtocol, trial: Trial[Truth]) -> tuple[tuple[Path, ...], Any, Human | None]:
+    def prepare(self, protocol: BodyProtocol, trial: Trial[Truth]) -> BodyModel | None:
         """The trial then rests on the person's parameters, and not on the far larger files."""
         converted, human = self._convert(protocol, trial)
-        if human and human.has_stored_vertices:  # they are too large to keep, so `read` converts again
-            return trial.files, trial.data, human
-        return (), converted, human
+        if not (human and human.has_stored_vertices):  # those are too large to keep, so `read` converts again
+            trial.files, trial.data = (), converted
+        return human.model if human else None
 
     def read(self, protocol: BodyProtocol, trial: Trial[Truth]) -> Reading:
         converted = self._convert(protocol, trial)[0] if trial.files else trial.data
