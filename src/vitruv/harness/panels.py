@@ -66,9 +66,12 @@ class Detail:
     frames: int = 12
     vertices: int = 400
     """Of one mesh."""
-    curve_points: int = 100
+    points: int = 100
+    """Of one curve."""
     pixels: int = LONGEST_SIDE
     """Along a picture's longer side."""
+    is_fine: bool = False
+    """Whether to spend time on a body's mesh and on every curve. Scoring should not wait for those."""
 
 
 def _numbers(values: ArrayLike) -> Numbers:
@@ -100,7 +103,7 @@ class Chart:
     y_label: str
     series: Sequence[Series]
     metrics: Sequence[str] = ()
-    """Those that it explains. It comes first when the cases are ranked by one of them."""
+    """The names of those that it explains, or their first words. It comes first for a case ranked by one."""
     is_timeline: bool = False
     """Whether `x` is the frame, so that it follows the playback."""
     y_range: tuple[float, float] | None = None
@@ -122,7 +125,6 @@ class Table:
     rows: Sequence[Sequence[str]]
     right: Sequence[int] = ()
     """The rows that are the right answer."""
-    metrics: Sequence[str] = ()
     kind: Literal["table"] = "table"
 
 

@@ -12,6 +12,8 @@ from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints, as_floats
 
 MOST_FRAMES = 40
 CLOUD_POINTS = 80
+MOST_MARKS = 60
+IN_CONTACT, PENETRATING = 1, 2
 STEPS, NOT_DRAWN = 32767, -32768
 CUBE = np.array(list(product((0, 1), repeat=3)))
 BOX_EDGES = [(a, a + bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
@@ -59,7 +61,7 @@ def shifts(offsets: Floats) -> Floats:
 class Track:
     """Points that move: a surface with `faces`, limbs with `edges`, or else a cloud.
 
-    Make one with `of`, `surface` or `rigid`. Arrays are little-endian, in base 64.
+    Make one with `of`, `surface`, `rigid` or `marked`. Arrays are little-endian, in base 64.
     """
 
     name: str
@@ -81,6 +83,8 @@ class Track:
     """(frames, points) uint8: 1 in contact, 2 penetrating."""
     fits: Mapping[str, str] = field(default_factory=dict)
     """By the title of an `Alignment`, (frames, 3, 4) float32 that move it further."""
+    places: Sequence[int] = ()
+    """Which of the playback's frames it holds, if not all."""
     is_object: bool = False
     """An object has a colour of its own, and lets the marks inside it show."""
 
@@ -117,6 +121,19 @@ class Track:
         shape = len(poses), len(vertices)
         return cls(name, role, shape, _packed(steps, "<i2"), (), _packed(faces, "<u2"), placed, is_object=True)
 
+    @classmethod
+    def marked(cls, points: Floats, in_contact: Bools, penetrating: Bools | None = None) -> Self:
+        """Marks on up to 60 of the (frames, points, 3) in each frame."""
+        kinds = np.where(False if penetrating is None else penetrating, PENETRATING, in_contact * IN_CONTACT)
+        width = int(np.clip(np.count_nonzero(kinds, axis=1).max(), 1, MOST_MARKS))
+        spots, marks = np.full((len(points), width, 3), np.nan), np.zeros((len(points), width))
+        for frame, own in enumerate(kinds):
+            inside, touching = np.flatnonzero(own == PENETRATING), np.flatnonzero(own == IN_CONTACT)
+            inside = inside[thinned(len(inside), width)]
+            chosen = np.concatenate([inside, touching[thinned(len(touching), width - len(inside))]])
+            spots[frame, : len(chosen)], marks[frame, : len(chosen)] = points[frame, chosen], own[chosen]
+        return replace(cls.surface("marks", "prediction", spots, np.empty((0, 3), np.intp)), marks=_packed(marks, "u1"))
+
     def placed(self) -> Floats:
         """(frames, points, 3), as it is drawn."""
         if not self.poses:
@@ -125,16 +142,18 @@ class Track:
         poses = np.frombuffer(base64.b64decode(self.poses), "<f4").reshape(-1, 3, 4)
         return moved(np.where(steps == NOT_DRAWN, np.nan, steps), as_floats(poses))
 
-    def compared(self, truth: "Track", fits: Mapping[str, Floats] | None = None) -> Self:
-        """Coloured by each point's distance from the same point of `truth`, under each alignment of `fits`."""
-        packed = {title: _packed(poses, "<f4") for title, poses in (fits or {}).items()}
-        return replace(self, against=truth.name if truth.shape == self.shape else "", fits=packed)
+    def compared(self, truth: "Track") -> Self:
+        """Coloured by each point's distance from the same point of `truth`, if the two have the same points."""
+        return replace(self, against=truth.name) if truth.shape == self.shape else self
 
     def coloured(self, errors: Floats) -> Self:
         return replace(self, errors=_packed(errors, "<f2"))
 
-    def marked(self, in_contact: Bools, penetrating: Bools) -> Self:
-        return replace(self, marks=_packed(np.where(penetrating, 2, in_contact), "u1"))
+    def aligned(self, fits: Mapping[str, Floats]) -> Self:
+        return replace(self, fits={title: _packed(poses, "<f4") for title, poses in fits.items()})
+
+    def only_at(self, places: ArrayLike) -> Self:
+        return replace(self, places=np.asarray(places).tolist())
 
 
 @dataclass(frozen=True)

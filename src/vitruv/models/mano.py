@@ -1,14 +1,14 @@
 """MANO hands as ARCTIC poses them: no PCA, the mean pose added, and 21 joints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from vitruv.arrays import Array, Floats, all_finite, as_floats
+from vitruv.arrays import Array, Floats, Ints, all_finite, as_floats
 from vitruv.errors import BadFileError
-from vitruv.models.skinned import SkinnedModel, read_model_file
+from vitruv.models.skinned import SkinnedModel, faces_in, read_model_file
 
 VERTICES, JOINTS, BETAS = 778, 16, 10
 TIPS = [744, 320, 443, 554, 671]
@@ -20,16 +20,17 @@ VERTICES_AT_ONCE = 32
 class Mano:
     skinned: SkinnedModel
     mean_pose: Floats
+    faces: Ints | None = field(default=None, compare=False)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        content = read_model_file(path, "hands_mean")
+        content = read_model_file(path, "hands_mean", "f")
         skinned, mean = SkinnedModel.of(path, content, JOINTS), content.get("hands_mean")
         if len(skinned.template) != VERTICES or skinned.shape_basis.shape[-1] < BETAS:
             raise BadFileError(path, f"`shapedirs` has shape {skinned.shape_basis.shape}, not {VERTICES, 3, BETAS}")
         if not (isinstance(mean, np.ndarray) and mean.size == 45 and mean.dtype.kind in "iuf" and all_finite(mean)):
             raise BadFileError(path, "`hands_mean` should be 45 finite numbers")
-        return cls(skinned, np.concatenate([np.zeros(3), as_floats(mean).ravel()]))
+        return cls(skinned, np.concatenate([np.zeros(3), as_floats(mean).ravel()]), faces_in(content))
 
     def pose(self, poses: Array, betas: Array, translations: Array) -> tuple[Floats, Floats]:
         """Joints (F, 21, 3) and vertices (F, 778, 3), from axis-angle (F, 48), betas (F, 10) and shifts (F, 3)."""

@@ -30,6 +30,14 @@ def read_model_file(path: Path, *more_keys: str) -> Mapping[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
+def faces_in(content: Mapping[str, Any]) -> Ints | None:
+    """A model file's triangles, if it has sound ones. Only pictures need them."""
+    faces = content.get("f")
+    if not (isinstance(faces, np.ndarray) and faces.dtype.kind in "iu" and faces.shape[1:] == (3,) and len(faces)):
+        return None
+    return faces.astype(np.intp) if faces.min() >= 0 and faces.max() < len(content["v_template"]) else None
+
+
 @dataclass(frozen=True)
 class SkinnedModel:
     template: Floats

@@ -1,18 +1,18 @@
 """A user's folder of SMPL, SMPL-H and SMPL-X files. They are licensed, so vitruv ships none."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from vitruv.arrays import Array, Floats, all_finite, as_floats
+from vitruv.arrays import Array, Floats, Ints, all_finite, as_floats
 from vitruv.digest import short_digest
 from vitruv.errors import BadFileError, SetupError, remedy
 from vitruv.formats.files import named
 from vitruv.models.loading import LoadedOnce, find_model_file
-from vitruv.models.skinned import SkinnedModel, read_model_file
+from vitruv.models.skinned import SkinnedModel, faces_in, read_model_file
 
 
 class Family(NamedTuple):
@@ -43,6 +43,7 @@ class BodyModel:
     expression_basis: Array
     hands: dict[str, Array]
     """Those of `HAND_KEYS` that the file has."""
+    faces: Ints | None = field(default=None, compare=False)
 
     def for_betas(self, path: Path, betas: int, expressions: int = 0) -> Self:
         """This model, provided that it suits the number of betas and of expression values in the file `path`."""
@@ -117,7 +118,7 @@ def _load(folder: Path | None, family: str, gender: str) -> BodyModel:
     if (path := _find(folder, family, gender)) is None:
         raise SetupError(f"--model {folder} has no {name}.\n{advice}")
     with remedy(advice):
-        content = read_model_file(path, *HAND_KEYS)
+        content = read_model_file(path, *HAND_KEYS, "f")
         model = SkinnedModel.of(path, content, joints)
     basis, first_expression = model.shape_basis, model.shape_basis.shape[-1]
     if family == "smplx":
@@ -126,4 +127,4 @@ def _load(folder: Path | None, family: str, gender: str) -> BodyModel:
         model = replace(model, shape_basis=np.ascontiguousarray(basis[..., : 10 if basis.shape[-1] == 20 else 300]))
     expression = basis[..., first_expression:][..., :100].copy()
     hands = {key: np.asarray(content[key]) for key in HAND_KEYS if key in content}
-    return BodyModel(name, family, model, short_digest(model), path, expression, hands)
+    return BodyModel(name, family, model, short_digest(model), path, expression, hands, faces_in(content))

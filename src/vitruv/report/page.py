@@ -32,7 +32,7 @@ from vitruv.report.tables import table
 from vitruv.report.views import spelled
 
 MARK = '<!doctype html>\n<meta name="generator" content="vitruv">'
-DETAIL = Detail(frames=16, vertices=1000, curve_points=200)
+DETAIL = Detail(frames=16, vertices=1000, points=200, is_fine=True)
 REPORT_BYTES, FEWEST_PREVIEW_BYTES = 14_000_000, 3_000_000
 MOST_PREVIEWS = 32
 MOST_REASONS = 30

@@ -24,7 +24,7 @@ from vitruv.report.page import as_json, page_content, rendered
 LOOPBACK = "127.0.0.1"
 OWN_NAMES = (LOOPBACK, "localhost", "[::1]")
 """With any port, since a tunnel may use another. Any other name is a site that has pointed its own at this machine."""
-DETAIL = Detail(frames=48, vertices=2200, curve_points=400, pixels=900)
+DETAIL = Detail(frames=48, vertices=2200, points=400, pixels=900, is_fine=True)
 CASES_REMEMBERED = 24
 LARGEST_REQUEST = 16_384
 

@@ -1,21 +1,25 @@
 """What the report shows of generated motions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from vitruv import metrics
 from vitruv.arrays import Array
 from vitruv.geometry.rotations import rotation_from_6d
 from vitruv.harness import Record, Result, Status
-from vitruv.harness.panels import MOST_FRAMES, Chart, Playback, Role, Series, Track, thinned
+from vitruv.harness.panels import Chart, Detail, Panel, Playback, Role, Series, Table, Track, error_curve, thinned
 from vitruv.protocols.motion.joint_features import BONE_LENGTHS, PARENTS, REST
 
+RETRIEVED = 3
+LONGEST_TEXT = 200
 
-def playback(title: str, shown: Mapping[str, Array | None], bones: Sequence[tuple[int, int]], unit: str) -> Playback:
+
+def playback(title: str, shown: Mapping[str, Array | None], bones: Sequence[tuple[int, int]], unit: str, detail: Detail) -> Playback:
     """Each motion is (T, people, joints, 3), Y up. The first is the truth, and the second the generated one."""
-    frames = thinned(max(len(joints) for joints in shown.values() if joints is not None), MOST_FRAMES)
+    frames = thinned(max(len(joints) for joints in shown.values() if joints is not None), 3 * detail.frames)
     roles: tuple[Role, ...] = ("truth", "prediction")
     tracks = [
         Track.of(name, role, joints[frames[frames < len(joints)]], bones, len(frames))
@@ -25,11 +29,11 @@ def playback(title: str, shown: Mapping[str, Array | None], bones: Sequence[tupl
     return Playback(title, frames.tolist(), tracks, "y", unit)
 
 
-def posed_edit(text: str, side: str, true: Array, edited: Array | None) -> Playback:
+def posed_edit(text: str, side: str, true: Array, edited: Array | None, detail: Detail) -> Playback:
     """From MotionFix's features. It needs no body model: the figures have straight limbs of standard length."""
     shown = {side.capitalize(): _stick_figure(true), "Edited": None if edited is None else _stick_figure(edited)}
     bones = list(enumerate(PARENTS.tolist(), start=1))
-    return playback(f"The edit against its {side}: {text[:200]}", shown, bones, "m")
+    return playback(f"The edit against its {side}: {text[:LONGEST_TEXT]}", shown, bones, "m", detail)
 
 
 def _stick_figure(features: Array) -> Array:
@@ -44,6 +48,29 @@ def _stick_figure(features: Array) -> Array:
         turns.append(turns[parent] @ local[:, bone])
     x, y, z = np.moveaxis(np.stack(joints, axis=1), -1, 0)
     return np.stack([x, z, -y], axis=-1)[:, None]
+
+
+def floor_curves(joints: Array) -> list[Panel]:
+    """Of one person's (T, 22, 3) joints."""
+    frames = np.arange(len(joints))
+    return [
+        error_curve("Foot skating", "1 where a foot slides", frames[1:], metrics.skating(joints), "skating_ratio"),
+        error_curve("Floating", "mm", frames, 1000 * metrics.floating(joints), "floating"),
+        error_curve("Ground penetration", "mm", frames, 1000 * metrics.ground_penetration(joints), "ground_penetration"),
+    ]
+
+
+def retrieved(side: str, motion: Array, gallery: Array, own: int, describe: Callable[[int], str]) -> Table:
+    """The gallery's nearest items to one motion's embedding, and its own item wherever that comes."""
+    distances = np.linalg.norm(gallery - motion, axis=1)
+    order = np.argsort(distances, kind="stable").tolist()
+    items = list(dict.fromkeys([*order[:RETRIEVED], own]))
+    rows = []
+    for item in items:
+        text = describe(item)[:LONGEST_TEXT] + (" (its own)" if item == own else "")
+        rows.append([f"{order.index(item) + 1:,}", text, f"{distances[item]:.3f}"])
+    title = f"What it retrieves among all {len(gallery):,} {side}s"
+    return Table(title, ["rank", side, "distance"], rows, [items.index(own)])
 
 
 def ranks_chart(ranks: Mapping[str, str], seed: str, record: Record) -> list[Chart]:

@@ -10,22 +10,22 @@ from vitruv.errors import counted
 from vitruv.formats.files import referenced
 from vitruv.formats.images import Photo
 from vitruv.harness import Record, Result, Trial
-from vitruv.harness.panels import Box, Chart, Panel, Picture, Restricted, Role, Series
+from vitruv.harness.panels import Box, Chart, Detail, Panel, Picture, Restricted, Role, Series
 from vitruv.protocols.multihuman.samples import AXES, Sample
 from vitruv.protocols.multihuman.setting import References
 
 MOST_SHOWN = 50
 
 
-def sample_panels(trial: Trial[Sample], record: Record, references: References | None) -> list[Panel]:
+def sample_panels(trial: Trial[Sample], record: Record, references: References | None, photo: Photo | None, detail: Detail) -> list[Panel]:
     sample, facts = trial.case.truth, record.facts
     if "faces" not in facts:
         return []
     people = len(sample.people)
     title = f"{counted(facts['faces'], 'face')} for {people} {'person' if people == 1 else 'people'}"
     panels: list[Panel] = []
-    if isinstance(trial.prediction, Photo):
-        panels.append(Picture.of(title, trial.prediction.upright, face_boxes(record, people)))
+    if photo:
+        panels.append(Picture.of(title, photo.upright, face_boxes(record, people), detail.pixels))
     if references:
         panels += _references(references, sample, record)
     if "matches" in facts:
@@ -33,10 +33,10 @@ def sample_panels(trial: Trial[Sample], record: Record, references: References |
     elif not panels:
         counts = Series.of("number", ["people asked for", "faces found"], [people, facts["faces"]])
         panels.append(Chart(title, "bars", "", "number", [counts]))
-    if record.items.get(f"action_{sample.split}"):
-        scores = metrics.action_scores(facts["answers"], sample.questions)
+    if sample.questions and facts.get("answers") and len(scores := _scores(facts["answers"], sample)):
         answers = Series.of("answer", [f"Q{k + 1}" for k in range(len(scores))], 100 * scores, "prediction")
-        panels.append(Chart("The judge's answers", "bars", "question", "No 10, Partially 50, Yes 100", [answers]))
+        scale = "No 10, Partially 50, Yes 100"
+        panels.append(Chart("The judge's answers", "bars", "question", scale, [answers], ("action",), y_range=(0, 100)))
     return panels
 
 
@@ -72,7 +72,7 @@ def _identities(title: str, record: Record) -> Chart:
     series = [Series.of("matched face", names, 100 * np.array(record.facts["similarity"]), "prediction")]
     if nearest := record.facts["nearest"]:
         series.append(Series.of("nearest face", names, 100 * np.array(nearest)))
-    return Chart(f"Identity: {title}", "bars", "reference", "cosine x100", series)
+    return Chart(f"Identity: {title}", "bars", "reference", "cosine x100", series, ("multi_id", "id_blend"))
 
 
 def run_panels(results: Sequence[Result[Sample]], names: Mapping[str, str], *, has_identity: bool) -> list[Panel]:

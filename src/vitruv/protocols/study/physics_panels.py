@@ -26,11 +26,11 @@ def by_step(trial: Trial[Task]) -> list[Chart]:
         with np.errstate(over="ignore"):
             return np.where(log.lines[places] > 0, log.values[name][places] * scale, np.nan)
 
-    def chart(title: str, unit: str, series: list[Series]) -> list[Chart]:
+    def chart(title: str, unit: str, series: list[Series], *metrics: str) -> list[Chart]:
         shown = [value for line in series for value in line.y if value is not None]
         if shown and rollout.length < task.frames:
             series.append(Series.of("end of the valid prefix", [rollout.length] * 2, [min(shown), max(shown)]))
-        return [Chart(title, "lines", "step", unit, series)] if shown else []
+        return [Chart(title, "lines", "step", unit, series, metrics, is_timeline=True)] if shown else []
 
     charts = []
     if (joint := trial.case.labels["joint_type"]) and log.values.keys() & JOINT_ROLES:
@@ -38,9 +38,9 @@ def by_step(trial: Trial[Task]) -> list[Chart]:
         lines = [Series.of(n, steps, logged(n, scale), role) for n, role in JOINT_ROLES.items() if n in log.values]
         if task.q_goal is not None:
             lines.append(Series.of("goal", [0, task.frames - 1], [task.q_goal * scale] * 2))
-        charts += chart("Joint state", unit, lines)
+        charts += chart("Joint state", unit, lines, "q_error", "progress", "outcome_success")
     errors = [Series.of(name, steps, logged(name, 100)) for name in ERRORS if name in log.values]
-    return charts + chart("Tracking errors", "cm", errors)
+    return charts + chart("Tracking errors", "cm", errors, *ERRORS, "full_horizon_success", "survival_rate")
 
 
 def error_against_success(results: Sequence[Result[Task]]) -> list[Chart]:

@@ -13,6 +13,7 @@ const CHOICES = {
   order: ORDERS,
   show: SHOWS,
   seed: [["", "the worst"], ...data.seeds.map((seed) => [seed, seed])],
+  charts: [["few"], ["all"]],
   theme: [[""], ["light"], ["dark"]],
 };
 const FREE = ["case", "find", "rows", "frame"];
@@ -34,6 +35,7 @@ function addressOf(changes) {
 
 const go = (changes) => (location.hash = addressOf(changes));
 const caseAddress = (name, more = {}) => addressOf({ tab: "cases", case: name, frame: "", ...more });
+const explains = (panel) => panel.metrics.some((name) => `${state.metric}_`.startsWith(`${name}_`));
 const chosenRun = () => runs.find((run) => run.name === state.method);
 
 // For what changes too often to be a step for the Back button.

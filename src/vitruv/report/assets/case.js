@@ -1,5 +1,6 @@
 // One case: a column for each method, the charts that they share, and all their values.
 const MOST_FAULTS = 3;
+const FIRST_CHARTS = 3;
 let stage = null;
 let opening = null;
 
@@ -62,7 +63,7 @@ async function drawCase() {
   }
   const views = runs.flatMap((run, at) => fillColumn(columns.children[at], run, position, previews[at]));
   const own = (stage = views.length ? new Stage(views, controls) : null);
-  const plots = drawCharts(charts, previews);
+  const plots = drawCharts(charts, previews, state.charts === "all" ? Infinity : FIRST_CHARTS);
   await own?.draw();
   for (const area of await Promise.all(plots)) if (area.frames) own?.drive(area);
   if (IS_SERVED && next !== undefined) previewsOf(next, state.metric, state.seed);

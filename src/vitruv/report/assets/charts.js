@@ -96,11 +96,12 @@ function chart(parent, panel, series, peers) {
 
 // Draws each run's charts. Those of one title become one chart with a series for each run, where that stays readable.
 // Otherwise they stand side by side, on one scale. Returns promises of the plots' elements.
-function drawCharts(parent, previews) {
+function drawCharts(parent, previews, most = Infinity) {
   const found = runs.flatMap((run, at) => previews[at].panels.filter((panel) => panel.kind === "chart").map((panel) => ({ ...panel, run })));
-  const explains = (panel) => Number(panel.metrics.includes(state.metric));
   found.sort((a, b) => explains(b) - explains(a));
-  return distinct(found.map((panel) => panel.title)).flatMap((title) => {
+  const titles = distinct(found.map((panel) => panel.title));
+  if (titles.length > most + 1) parent.after(element("a", { href: addressOf({ charts: "all" }) }, `Show ${titles.length - most} more charts`));
+  return titles.slice(0, titles.length > most + 1 ? most : undefined).flatMap((title) => {
     const alike = found.filter((panel) => panel.title === title);
     const own = alike.map((panel) => panel.series.filter((one) => one.role !== "truth"));
     const truths = alike.map((panel) => panel.series.filter((one) => one.role === "truth"));

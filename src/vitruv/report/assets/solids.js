@@ -121,10 +121,9 @@ function floorOf(view, { floor, tile, background, ink }) {
   return solid;
 }
 
-function addPart(solid, { track, points, errors, marks }, look) {
+function addPart(solid, { track, points, errors }, look) {
   const own = css(TINTS[track.is_object && track.role !== "truth" ? "object" : track.role]);
   const colourOf = (index) => {
-    if (marks[index] && track.faces.length) return css(MARKS[marks[index]].tint);
     if (!(errors[index] >= 0 && look.largestError)) return own;
     return ERROR_COLOURS[Math.min(Math.floor((64 * errors[index]) / look.largestError), 63)];
   };
@@ -140,10 +139,10 @@ function meshesOf(parts, view, look, tether) {
   const [body, object, glass, ghost, dots] = range(5).map(() => new Solid(view));
   const isAlone = parts.every(({ track }) => track.role === "truth");
   for (const part of parts) {
-    const solid = part.track.is_object ? (look.hasMarks ? glass : object) : body;
-    addPart(part.track.role === "truth" && !isAlone ? ghost : solid, part, look);
+    const solid = part.track.is_object ? (look.hasPenetration ? glass : object) : body;
+    if (!part.marks.length) addPart(part.track.role === "truth" && !isAlone ? ghost : solid, part, look);
     part.marks.forEach((mark, index) => {
-      if (mark && isDrawn(part.points, index)) dots.ball(pointAt(part.points, index), 0.016 * look.size, css(MARKS[mark].tint), DOT);
+      if (mark && isDrawn(part.points, index)) dots.ball(pointAt(part.points, index), 0.022 * look.size, css(MARKS[mark].tint), DOT);
     });
   }
   if (tether) dots.tube(tether, 0.004 * view.radius, [css(TINTS.truth), ERROR_COLOURS[63]]);

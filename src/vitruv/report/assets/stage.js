@@ -61,7 +61,7 @@ class Stage {
     this.first = this.views[0].playback;
     this.frames = distinct(this.views.flatMap(({ playback }) => playback.frames)).sort((a, b) => a - b);
     this.alignments = this.views.map(({ playback }) => playback.alignments).reduce((most, own) => (own.length > most.length ? own : most));
-    this.alignment = (this.alignments.find((one) => one.metrics.includes(state.metric)) ?? this.alignments[0])?.title;
+    this.alignment = (this.alignments.find((one) => explains(one)) ?? this.alignments[0])?.title;
     this.cursors = [];
     this.survey();
     this.at = state.frame === "" ? this.worstFrame : nearest(this.frames, Number(state.frame));
@@ -99,7 +99,7 @@ class Stage {
       size,
       floor: stated ?? (quantile(leading.map((box) => box.low[2]), 0.05) ?? 0) - 0.03 * size,
       largestError: errors.length ? roundedUp(Math.max(largest, 0.005 * size)) : 0,
-      hasMarks: this.views.some(({ playback }) => playback.tracks.some((track) => track.marks.length)),
+      hasPenetration: this.views.some(({ playback }) => playback.tracks.some((track) => track.marks.includes(2))),
     };
   }
 
@@ -227,14 +227,14 @@ class Stage {
     const key = (background, text, className = "swatch") => element("span", {}, element("i", { className, style: `background: ${background}` }), text);
     const tracks = this.views.flatMap(({ playback }) => playback.tracks);
     const keys = tracks.some(({ role }) => role === "truth") ? [key(css(TINTS.truth), tracks.filter(({ role }) => role === "truth").length > 1 ? "ground truth" : tracks.find(({ role }) => role === "truth").name)] : [];
-    const plainTracks = tracks.filter((track) => track.role !== "truth" && !track.against && !track.errors.length);
+    const plainTracks = tracks.filter((track) => track.role !== "truth" && !track.against && !track.errors.length && !track.marks.length);
     if (plainTracks.some((track) => !track.is_object)) keys.push(key(css(TINTS.prediction), "prediction"));
     if (plainTracks.some((track) => track.is_object)) keys.push(key(css(TINTS.object), "predicted object"));
     if (this.look.largestError) {
       const ramp = `linear-gradient(to right, ${ERROR_STOPS.map(css)})`;
       keys.push(element("span", { className: "scale" }, "error 0 ", key(ramp, `${lengthText(this.look.largestError, this.first.unit)} or more`, "ramp")));
     }
-    if (this.look.hasMarks) keys.push(...MARKS.slice(1).map(({ name, tint }) => key(css(tint), name)));
+    for (const mark of [1, 2]) if (tracks.some((track) => track.marks.includes(mark))) keys.push(key(css(MARKS[mark].tint), MARKS[mark].name));
     this.legend.replaceChildren(...keys, this.tile);
   }
 }

@@ -64,10 +64,12 @@ function distances(points, others) {
 
 // One frame of a playback: for each track {track, points, errors, marks}.
 function posed(playback, frame, alignment) {
-  const parts = playback.tracks.filter((track) => frame < track.shape[0]).map((track) => ({
-    track, points: pointsOf(track, frame, alignment, playback.up),
-    errors: rowOf(track.errors, frame, track.count), marks: rowOf(track.marks, frame, track.count),
-  }));
+  const parts = playback.tracks.flatMap((track) => {
+    const row = track.places.length ? track.places.indexOf(frame) : frame;
+    if (row < 0 || row >= track.shape[0]) return [];
+    const [errors, marks] = [track.errors, track.marks].map((values) => rowOf(values, row, track.count));
+    return [{ track, points: pointsOf(track, row, alignment, playback.up), errors, marks }];
+  });
   for (const part of parts.filter(({ track }) => track.against)) {
     const truth = parts.find(({ track }) => track.name === part.track.against);
     if (truth) part.errors = distances(part.points, truth.points);
