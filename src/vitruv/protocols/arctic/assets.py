@@ -7,7 +7,7 @@ import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, as_floats
 from vitruv.errors import BadFileError, SetupError, quoted, remedy
-from vitruv.formats.mesh_files import read_obj_vertices
+from vitruv.formats.mesh_files import read_obj, read_obj_vertices
 from vitruv.formats.pickles import read_pickle
 from vitruv.formats.text import read_json
 from vitruv.geometry import rotation_from_axis_angle
@@ -51,6 +51,20 @@ class Assets:
     def template(self, name: str) -> Template:
         return self._loaded.get(_read_template, _given(self._meta, GIVE_META), name)
 
+    def hand_faces(self, side: str) -> Ints | None:
+        """For pictures, which do without them if the files are not at hand."""
+        try:
+            return self.hand(side).faces
+        except SetupError:
+            return None
+
+    def object_faces(self, name: str) -> Ints | None:
+        try:
+            self.template(name)  # which vouches for the name
+            return self._loaded.get(_read_faces, _given(self._meta, GIVE_META), name)
+        except SetupError:
+            return None
+
     def require_meta(self) -> None:
         with remedy(GIVE_META):
             read_json(_given(self._meta, GIVE_META) / OBJECTS)
@@ -85,6 +99,10 @@ def _read_template(folder: Path, name: str) -> Template:
     # ARCTIC's code moves part 0, though its documentation calls that the bottom.
     bottom, points = np.array(parts, bool)[:, None], np.column_stack([vertices, np.ones(len(vertices))])
     return Template(np.hstack([points * ~bottom, points * bottom]), float(diameter))
+
+
+def _read_faces(folder: Path, name: str) -> Ints:
+    return read_obj(folder / "object_vtemplates" / name / "mesh.obj", keep_unused=True).faces
 
 
 def _read_bridge(path: Path) -> dict[str, Ints]:

@@ -122,7 +122,9 @@ geometry: a folder of GT/<case>.npz or PRED/<case>.npz, in metres and radians
             findings.unavailable |= dict.fromkeys(NEED_MANO, "SMPL-X hands need --bridge MANO_SMPLX_vertex_ids.pkl")
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
-        return preview_panels(trial.prediction, self._true_motion(trial.case.truth)) if trial.prediction else ()
+        if trial.prediction is None:
+            return ()
+        return preview_panels(trial.prediction, self._true_motion(trial.case.truth), self.context.detail)
 
     def _true_motion(self, truth: Truth) -> Motion:
         return Motion(truth.clip(), dict.fromkeys(ENTITIES, np.ones(truth.frames, bool)), truth, assets_of(self))

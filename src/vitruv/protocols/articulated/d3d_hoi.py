@@ -1,6 +1,7 @@
 """The `d3d-hoi` protocol: pose, size and part motion of one articulated object per video."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from vitruv.digest import short_digest
-from vitruv.errors import listing, quoted, remedy, suggestion
+from vitruv.errors import BadFileError, listing, quoted, remedy, suggestion
 from vitruv.formats.tables import parse_number
 from vitruv.formats.validation import AnyCase
 from vitruv.harness import OF_METHOD, UNSIGNED, Case, Example, Metric, Options, Protocol, Record, Result, Trial
@@ -156,8 +157,12 @@ and for each video, at any depth under PRED, one of
             self.findings.unavailable.setdefault("open_state_accuracy", "no prediction carries a state")
 
     def preview(self, trial: Trial[Video], record: Record) -> Sequence[Panel]:
-        video = trial.case.truth
-        return d3d_panels(video, trial.prediction or [], self._parts.get(_part_of(video)))
+        video, detail, model = trial.case.truth, self.context.detail, None
+        group, cad, index = key = _part_of(video)
+        if (part := self._parts.get(key)) and self.options.cad and detail.is_fine:
+            with suppress(BadFileError):  # scoring needs no faces, and boxes will do
+                model = read_model(cad_folder(self.options.cad, group, cad), index, part)
+        return d3d_panels(video, trial.prediction or [], part, model, detail)
 
     @cached_property
     def _parts(self) -> dict[tuple[str, str, int], Part]:

@@ -104,7 +104,7 @@ GT/<group>/<video>/    3d_info.txt, jointstate.txt, gt_axis_origin.json,
         state = None
         if trial.prediction:
             meshes, state = trial.prediction.meshes, with_joint(self.options, trial).state
-        return hoi_panels(trial.case.truth, meshes, state, record.arrays, self.options.step)
+        return hoi_panels(trial.case.truth, meshes, state, record.arrays, self.options.step, self.context.detail)
 
     def _read_case(self, name: str, folder: Path) -> Case[Truth]:
         truth, cad = read_truth(folder, self.options.step)

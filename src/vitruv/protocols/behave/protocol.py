@@ -90,7 +90,7 @@ GT, in metres, is one of:
             failed[name].sizes = {"contact_recall": count}
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
-        return panels(trial.prediction, trial.case.truth, self.options) if trial.prediction else ()
+        return panels(trial.prediction, trial.case.truth, self.options, self.context.detail) if trial.prediction else ()
 
     @property
     def _has_twins(self) -> bool:

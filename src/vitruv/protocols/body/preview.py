@@ -102,4 +102,6 @@ class _Pair:
             yield curve("WA-MPJPE100", MM * metrics.wa_mpjpe(pred, gt), "wa_mpjpe")
             yield curve("RTE", metrics.rte(*paths), "rte", unit="%")
         if truth.space == "world" and len(frames) > 3:
-            yield error_curve("Jitter", "m/s³", frames[1:-2], metrics.jitter(spread(pred, is_scored), truth.fps), "jitter")
+            yield error_curve(
+                "Jitter", "m/s³", frames[1:-2], metrics.jitter(spread(pred, is_scored), truth.fps), "jitter"
+            )

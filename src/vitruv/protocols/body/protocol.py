@@ -136,7 +136,7 @@ PRED as written, named for the video or the case
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
         truth = trial.case.truth
         scored = np.empty(0, np.intp) if record.valid is None else truth.frames[record.valid]
-        return preview_sequence(truth, self._true_human(trial), trial.prediction, scored)
+        return preview_sequence(truth, self._true_human(trial), trial.prediction, scored, self.context.detail)
 
     def _true_human(self, trial: Trial[Truth]) -> Human:
         return reader_of(self).read(trial.opened.enter_context(trial.case.truth.open()), self.options.skeleton)

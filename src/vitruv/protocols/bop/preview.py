@@ -17,7 +17,7 @@ MOST_POSES = 12
 MARGIN = 20
 
 
-def panels(objects: Sequence[tuple[Scene, Floats]], detail: Detail) -> list[Panel]:
+def panels(objects: Sequence[tuple[Scene, Floats]], detail: Detail = Detail()) -> list[Panel]:
     """Each of one image's objects comes with its estimates."""
     if not objects:
         return []
@@ -33,7 +33,9 @@ def panels(objects: Sequence[tuple[Scene, Floats]], detail: Detail) -> list[Pane
         ],
     }
     shown = [(role, number, *one) for role, own in sides.items() for number, one in enumerate(own[:MOST_POSES], 1)]
-    tracks = [_track(f"{role} {number}", role, mesh, pose, sides["truth"], detail) for role, number, mesh, pose in shown]
+    tracks = [
+        _track(f"{role} {number}", role, mesh, pose, sides["truth"], detail) for role, number, mesh, pose in shown
+    ]
     title = "Each pose, coloured by the distance from the true surface" if detail.is_fine else "A box at each pose"
     in_space = Playback(title, [scene.truth.key[1]], tracks, "-y", "mm")
     if scene.depth is None:
@@ -48,10 +50,15 @@ def panels(objects: Sequence[tuple[Scene, Floats]], detail: Detail) -> list[Pane
     pixels = np.dstack([grey.repeat(zoom, 0).repeat(zoom, 1)] * 3)
     for role, mask in masks:
         pixels[_outline(mask[crop].repeat(zoom, 0).repeat(zoom, 1))] = COLOURS[role]
-    return [Picture.of("True (green) and estimated (orange) outlines on the depth image", pixels, (), detail.pixels), in_space]
+    return [
+        Picture.of("True (green) and estimated (orange) outlines on the depth image", pixels, (), detail.pixels),
+        in_space,
+    ]
 
 
-def _track(name: str, role: Role, mesh: Mesh, pose: Floats, true: Sequence[tuple[Mesh, Floats]], detail: Detail) -> Track:
+def _track(
+    name: str, role: Role, mesh: Mesh, pose: Floats, true: Sequence[tuple[Mesh, Floats]], detail: Detail
+) -> Track:
     """The distance is to the nearest true instance's surface, so that a symmetric twin of a pose looks right."""
     if not detail.is_fine:
         return Track.of(name, role, box_around(mesh.vertices, pose[None]), BOX_EDGES)

@@ -148,7 +148,10 @@ def _object_curves(scene: Scene, detail: Detail) -> Iterator[Chart]:
     shape, true, (frames, has) = scene.colliders.shape, scene.reference.motion, _charted(scene, detail)
     if not (detail.is_fine and true and scene.pred and scene.pred.motion and has.any()):
         return
-    poses, true_poses = scene.pred.motion[scene.rows(frames[has])].link_poses(shape), true[frames[has]].link_poses(shape)
+    poses, true_poses = (
+        scene.pred.motion[scene.rows(frames[has])].link_poses(shape),
+        true[frames[has]].link_poses(shape),
+    )
     points = {link: mesh.vertices for link, mesh in shape.surfaces.items()}
     errors = [metrics.link_error(poses[:, link], true_poses[:, link], own) for link, own in points.items()]
     mean = np.average(errors, axis=0, weights=[len(own) for own in points.values()])
@@ -158,7 +161,11 @@ def _object_curves(scene: Scene, detail: Detail) -> Iterator[Chart]:
 def _state_charts(scene: Scene, detail: Detail) -> Iterator[Chart]:
     """Of the joints that move most."""
     shape: ArticulatedObject = scene.colliders.shape
-    true, own, (frames, has) = scene.reference.motion, scene.pred.motion if scene.pred else None, _charted(scene, detail)
+    true, own, (frames, has) = (
+        scene.reference.motion,
+        scene.pred.motion if scene.pred else None,
+        _charted(scene, detail),
+    )
     true_states = true.state[frames] if true else None
     states = spread(own.state[scene.rows(frames[has])], has) if own else None
     leading = states if true_states is None else true_states
@@ -171,4 +178,6 @@ def _state_charts(scene: Scene, detail: Detail) -> Iterator[Chart]:
             series.append(Series.of("ground truth", frames, scale * true_states[:, joint], "truth"))
         if states is not None:
             series.append(Series.of("prediction", frames, scale * states[:, joint], "prediction"))
-        yield Chart(f"Joint {joint}, {kind}", "lines", "frame", unit, series, (kind, f"active_{kind}"), is_timeline=True)
+        yield Chart(
+            f"Joint {joint}, {kind}", "lines", "frame", unit, series, (kind, f"active_{kind}"), is_timeline=True
+        )

@@ -34,7 +34,7 @@ from vitruv.protocols.interaction.catalogue import ABSENT, CATALOGUE, CLAIMS, CO
 from vitruv.protocols.interaction.example import write_interaction_example
 from vitruv.protocols.interaction.layout import Sequences
 from vitruv.protocols.interaction.manifest import Entry, manifest_of, manifest_path
-from vitruv.protocols.interaction.preview import preview_sequence
+from vitruv.protocols.interaction.preview import Scene, preview_sequence
 from vitruv.protocols.interaction.scoring import score_trial
 from vitruv.protocols.interaction.truth import Truth, read_reference, surveyed
 from vitruv.things.objects import ROTATION_WITHIN, ArticulatedObject, Colliders, Enclosure
@@ -144,10 +144,12 @@ In metres and radians, for L links and J movable joints:
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
         truth, pred = trial.case.truth, trial.prediction
+        rules = self._colliders(truth.shape, truth.enclosure), manifest_of(self).settings
         if pred and record.valid is not None:
-            return preview_sequence(truth.shape, pred.reference, pred, pred.valid_frames(record))
+            return preview_sequence(Scene(pred.reference, pred, pred.valid_frames(record), *rules), self.context.detail)
         with Npz(truth.path) as archive:
-            return preview_sequence(truth.shape, truth.reference(self, archive), None, truth.scheduled[:0])
+            alone = Scene(truth.reference(self, archive), None, truth.scheduled[:0], *rules)
+            return preview_sequence(alone, self.context.detail)
 
     @cached_property
     def _colliders(self) -> Callable[[ArticulatedObject, Enclosure], Colliders]:

@@ -17,7 +17,9 @@ RETRIEVED = 3
 LONGEST_TEXT = 200
 
 
-def playback(title: str, shown: Mapping[str, Array | None], bones: Sequence[tuple[int, int]], unit: str, detail: Detail) -> Playback:
+def playback(
+    title: str, shown: Mapping[str, Array | None], bones: Sequence[tuple[int, int]], unit: str, detail: Detail
+) -> Playback:
     """Each motion is (T, people, joints, 3), Y up. The first is the truth, and the second the generated one."""
     frames = thinned(max(len(joints) for joints in shown.values() if joints is not None), 3 * detail.frames)
     roles: tuple[Role, ...] = ("truth", "prediction")
@@ -56,7 +58,9 @@ def floor_curves(joints: Array) -> list[Panel]:
     return [
         error_curve("Foot skating", "1 where a foot slides", frames[1:], metrics.skating(joints), "skating_ratio"),
         error_curve("Floating", "mm", frames, 1000 * metrics.floating(joints), "floating"),
-        error_curve("Ground penetration", "mm", frames, 1000 * metrics.ground_penetration(joints), "ground_penetration"),
+        error_curve(
+            "Ground penetration", "mm", frames, 1000 * metrics.ground_penetration(joints), "ground_penetration"
+        ),
     ]
 
 

@@ -28,7 +28,7 @@ from vitruv.harness import (
 from vitruv.harness.panels import Panel
 from vitruv.protocols.motion.layouts.seed_layout import SeedLayout
 from vitruv.protocols.motion.options import MotionOptions
-from vitruv.protocols.motion.preview import ranks_chart
+from vitruv.protocols.motion.preview import ranks_chart, retrieved
 from vitruv.protocols.motion.seeds import describe_seeds, known_seeds
 from vitruv.protocols.motion.set_scores import EmbeddingSet, Memory, SeedEmbeddings
 
@@ -126,7 +126,27 @@ class MotionProtocol(Protocol[OwnOptions, Any], ABC):
         return scores
 
     def preview(self, trial: Trial[Any], record: Record) -> Sequence[Panel]:
-        return [*self._layout.playbacks(self, trial), *ranks_chart(self.ranks, trial.seed, record)]
+        panels = self._layout.playbacks(self, trial)
+        is_embedded = not self.has_motions or self.options.encoder is not None
+        if self.context.detail.is_fine and is_embedded and record.status is Status.OK and not self.options.real:
+            return [*panels, *self._retrieved(trial)]
+        return [*panels, *ranks_chart(self.ranks, trial.seed, record)]
+
+    def _retrieved(self, trial: Trial[Any]) -> list[Panel]:
+        results = self.context.seed_results(trial.seed)
+        galleries, motions = self._memory.recall(("shown", trial.seed), lambda: self._layout.embeddings(self, results))
+        ids = [result.case.id for result in results]
+        valid = [result.case.id for result in results if result.record.status is Status.OK]
+        motion = EmbeddingSet(motions[[valid.index(trial.case.id)]], is_cosine=self.is_cosine).rows[0]
+
+        def describe(item: int) -> str:
+            return ": ".join(filter(None, [ids[item], self._layout.caption(self, results[item].case, trial.seed)]))
+
+        return [
+            retrieved(side, motion, self._true_set(galleries[side]).rows, ids.index(trial.case.id), describe)
+            for side in ("text", "target", "source")
+            if side in galleries
+        ]
 
     def _compared_with_real(self, cases: Sequence[Case[Any]], seed: str, real: EmbeddingSet) -> EmbeddingSet | None:
         """What the real motions' own FID compares them with."""

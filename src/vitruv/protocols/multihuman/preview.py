@@ -1,14 +1,18 @@
 """What the report shows of `multihuman`. No prompt or question is in it: the benchmark's may not be passed on."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from vitruv import metrics
-from vitruv.errors import counted
+from vitruv.arrays import ArrayLike
+from vitruv.errors import BadFileError, counted
 from vitruv.formats.files import referenced
-from vitruv.formats.images import Photo
+from vitruv.formats.images import SUFFIXES, Photo, read_photo
 from vitruv.harness import Record, Result, Trial
 from vitruv.harness.panels import Box, Chart, Detail, Panel, Picture, Restricted, Role, Series
 from vitruv.protocols.multihuman.samples import AXES, Sample
@@ -17,15 +21,20 @@ from vitruv.protocols.multihuman.setting import References
 MOST_SHOWN = 50
 
 
-def sample_panels(trial: Trial[Sample], record: Record, references: References | None, photo: Photo | None, detail: Detail) -> list[Panel]:
+def sample_panels(
+    trial: Trial[Sample], record: Record, references: References | None, place: Path, detail: Detail
+) -> list[Panel]:
     sample, facts = trial.case.truth, record.facts
     if "faces" not in facts:
         return []
     people = len(sample.people)
     title = f"{counted(facts['faces'], 'face')} for {people} {'person' if people == 1 else 'people'}"
     panels: list[Panel] = []
-    if photo:
-        panels.append(Picture.of(title, photo.upright, face_boxes(record, people), detail.pixels))
+    if isinstance(trial.prediction, Photo):
+        panels.append(Picture.of(title, trial.prediction.upright, face_boxes(record, people), detail.pixels))
+    elif trial.prediction and (photo := _photo_beside_features(place, trial.case.id)):
+        shares = () if trial.prediction.boxes is None else trial.prediction.boxes
+        panels.append(Picture.of(title, photo.upright, face_boxes(record, people, shares), detail.pixels))
     if references:
         panels += _references(references, sample, record)
     if "matches" in facts:
@@ -33,20 +42,30 @@ def sample_panels(trial: Trial[Sample], record: Record, references: References |
     elif not panels:
         counts = Series.of("number", ["people asked for", "faces found"], [people, facts["faces"]])
         panels.append(Chart(title, "bars", "", "number", [counts]))
-    if sample.questions and facts.get("answers") and len(scores := _scores(facts["answers"], sample)):
+    scores = metrics.action_scores(facts.get("answers") or "", sample.questions)
+    if len(scores) and not np.isnan(scores).any():
         answers = Series.of("answer", [f"Q{k + 1}" for k in range(len(scores))], 100 * scores, "prediction")
         scale = "No 10, Partially 50, Yes 100"
         panels.append(Chart("The judge's answers", "bars", "question", scale, [answers], ("action",), y_range=(0, 100)))
     return panels
 
 
-def face_boxes(record: Record, people: int) -> list[Box]:
+def _photo_beside_features(place: Path, case: str) -> Photo | None:
+    for suffix in SUFFIXES:
+        if os.path.isfile(path := place / f"{case}{suffix}"):
+            with suppress(BadFileError):  # it is not what was scored
+                return read_photo(path)
+    return None
+
+
+def face_boxes(record: Record, people: int, shares: ArrayLike | None = None) -> list[Box]:
     """A box is right if a reference is matched to it, whatever their cosine: no threshold is part of the protocol."""
     facts = record.facts
     owners = {face: reference for reference, face in enumerate(facts.get("matches", ()))}
     boxes = []
-    for face, corners in enumerate(facts["boxes"][:MOST_SHOWN]):
-        left, top, right, bottom = np.clip(np.divide(corners, np.tile(facts["size"], 2)), 0, 1).round(4).tolist()
+    if shares is None:
+        shares = np.reshape(facts["boxes"], (-1, 4)) / np.tile(facts["size"], 2)
+    for face, (left, top, right, bottom) in enumerate(np.clip(shares, 0, 1)[:MOST_SHOWN].round(4).tolist()):
         is_right = face in owners if owners else face < people
         label = f"face {face + 1}" if is_right else "surplus"
         if face in owners:

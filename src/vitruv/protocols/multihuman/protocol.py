@@ -123,7 +123,8 @@ GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and
             report_gaps(results, names, self.findings)
 
     def preview(self, trial: Trial[Sample], record: Record) -> Sequence[Panel]:
-        return sample_panels(trial, record, setting_of(self).references_of(trial.seed))
+        references, place = setting_of(self).references_of(trial.seed), self.options.pred[int(trial.seed)]
+        return sample_panels(trial, record, references, place, self.context.detail)
 
     def overview(self, results: Sequence[Result[Sample]]) -> Sequence[Panel]:
         names = self._slot_names([result.case for result in results])

@@ -106,6 +106,7 @@ Motions, with --encoder:
                 {side.capitalize(): pair_joints(trial.case.truth.features(side, view)), "Edited": edited},
                 SKELETONS["humanml3d"].bones,
                 "m",
+                protocol.context.detail,
             )
             for side in reversed(self.galleries)
         ]

@@ -14,7 +14,7 @@ from vitruv.formats.files import decoding, identifier
 from vitruv.formats.numpy_files import Loaded, read_npy
 from vitruv.formats.pickles import read_joblib
 from vitruv.geometry.rotations import rotation_from_6d, rotation_from_axis_angle
-from vitruv.harness import Files, Found, Record, Trial, require_names
+from vitruv.harness import Case, Files, Found, Record, Trial, require_names
 from vitruv.harness.panels import Playback
 from vitruv.protocols.motion import plausibility
 from vitruv.protocols.motion.encoding import Need, embed_truth
@@ -110,7 +110,11 @@ Motions, with --encoder:
 
     def playbacks(self, protocol: Any, trial: Trial[Edit]) -> list[Playback]:
         edit, edited = trial.case.truth, trial.prediction and trial.prediction.features
-        return [posed_edit(edit.text, side, pose_features(edit.pose(side)), edited) for side in ("target", "source")]
+        detail, sides = protocol.context.detail, ("target", "source")
+        return [posed_edit(edit.text, side, pose_features(edit.pose(side)), edited, detail) for side in sides]
+
+    def caption(self, protocol: Any, case: Case[Any], seed: str) -> str:
+        return str(case.truth.text)
 
 
 def _as_pose(path: Path, content: Any) -> Array:

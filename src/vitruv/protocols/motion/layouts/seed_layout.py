@@ -7,7 +7,7 @@ from typing import Any
 from vitruv.arrays import Array
 from vitruv.errors import SetupError
 from vitruv.harness import Case, Layout, Result, Trial
-from vitruv.harness.panels import Playback
+from vitruv.harness.panels import Panel
 
 
 class SeedLayout(Layout):
@@ -35,5 +35,9 @@ class SeedLayout(Layout):
     def embeddings(self, protocol: Any, results: Sequence[Result[Any]]) -> tuple[dict[str, Array], Array]:
         """Of one seed: every gallery, and the embeddings of the valid predictions, which `--real` has none of."""
 
-    def playbacks(self, protocol: Any, trial: Trial[Any]) -> list[Playback]:
+    def playbacks(self, protocol: Any, trial: Trial[Any]) -> Sequence[Panel]:
         return []
+
+    def caption(self, protocol: Any, case: Case[Any], seed: str) -> str:
+        """What a reader would know a case by, beside its id."""
+        return ""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from vitruv.formats.files import files_by_stem, named
 from vitruv.formats.numpy_files import Loaded
 from vitruv.formats.tensors import host_arrays
 from vitruv.harness import MEMORY, Case, Files, Found, Record, Result, Status, Trial, require_names
-from vitruv.harness.panels import Playback
+from vitruv.harness.panels import Panel
 from vitruv.protocols.motion import plausibility
 from vitruv.protocols.motion.clips import Clip, Prompt
 from vitruv.protocols.motion.draws import Draws
@@ -34,7 +34,7 @@ from vitruv.protocols.motion.layouts.folders import (
 from vitruv.protocols.motion.layouts.joint_files import has_script_output, script_outputs
 from vitruv.protocols.motion.layouts.text_extras import HINTS, SAMPLE
 from vitruv.protocols.motion.pair_features import FEATURES, RAW
-from vitruv.protocols.motion.preview import playback
+from vitruv.protocols.motion.preview import floor_curves, playback
 from vitruv.protocols.motion.seeds import seed_places
 from vitruv.protocols.motion.shapes import ShapeError
 from vitruv.protocols.motion.solo_dataset import STEP, SoloClip
@@ -272,14 +272,21 @@ Motions:
             plausibility.of_joints(truth.joints(features)[:, 0]) if protocol.options.joints else truth.build(features)
         )
 
-    def playbacks(self, protocol: Any, trial: Trial[Clip]) -> list[Playback]:
+    def playbacks(self, protocol: Any, trial: Trial[Clip]) -> list[Panel]:
         clip, (caption, crop) = trial.case.truth, self.draw(protocol, trial.case.id, trial.seed)
         shown = {"Real": clip.joints(clip.features(crop)), "Generated": None}
         if (generated := trial.prediction) is not None:
             is_joints = generated.saved.shape[1:] == (22, 3)
             scored = len(generated.features)
             shown["Generated"] = generated.saved[:scored, None] if is_joints else clip.joints(generated.features)
-        return [playback(caption.text[:300], shown, *clip.drawing)]
+        detail, joints = protocol.context.detail, shown["Generated"]
+        panels: list[Panel] = [replace(playback(caption.text[:300], shown, *clip.drawing, detail), floor=0)]
+        if detail.is_fine and joints is not None and joints.shape[1:] == (1, 22, 3) and np.isfinite(joints).all():
+            panels += floor_curves(joints[:, 0])
+        return panels
+
+    def caption(self, protocol: Any, case: Case[Any], seed: str) -> str:
+        return str(self.draw(protocol, case.id, seed).caption.text)
 
     def _converted(self, protocol: Any, trial: Trial[Clip], path: Path, motion: Array) -> Array:
         """The scored frames as features. Joints stay joints if there is no encoder to read them."""

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vitruv.errors import listing
-from vitruv.formats.images import Photo
 from vitruv.harness import About, Case, Example, Exports, Grouping, Metric, Protocol, Record, Result, SeedScores, Trial
-from vitruv.harness.panels import Chart, Panel, Picture, Series
+from vitruv.harness.panels import Panel
 from vitruv.protocols.multihuman.feature_files import EXPORTED, shortened
 from vitruv.protocols.multihuman.multiid.catalogue import PAPER, catalogue
 from vitruv.protocols.multihuman.multiid.example import write_multiid_example
@@ -14,10 +13,10 @@ from vitruv.protocols.multihuman.multiid.features import FeatureFiles, exported_
 from vitruv.protocols.multihuman.multiid.images import Images, look
 from vitruv.protocols.multihuman.multiid.inputs import MultiIdInputs
 from vitruv.protocols.multihuman.multiid.options import MultiIdOptions
+from vitruv.protocols.multihuman.multiid.preview import sample_panels
 from vitruv.protocols.multihuman.multiid.samples import Sample, read_samples
 from vitruv.protocols.multihuman.multiid.scoring import FACE_METRICS, is_whole, released_figures, score_sample
 from vitruv.protocols.multihuman.multiid.setting import setting_of
-from vitruv.protocols.multihuman.preview import face_boxes
 from vitruv.protocols.multihuman.scoring import leave_out
 
 
@@ -108,14 +107,4 @@ GT/p1/untar/, p2/untar/, p3/  the photos of each subset"""
         return released_figures(results, setting_of(self).embedders)
 
     def preview(self, trial: Trial[Sample], record: Record) -> Sequence[Panel]:
-        panels: list[Panel] = []
-        if isinstance(trial.prediction, Photo):
-            boxes = face_boxes(record, len(trial.case.truth.references))
-            panels.append(Picture.of("The faces that are found", trial.prediction.upright, boxes))
-        series = []
-        for name in setting_of(self).embedders if record.items.get("sim_ref", 1) else ():
-            if shown := [metric for metric in FACE_METRICS if f"{metric}_{name}" in record.values]:
-                series.append(Series.of(name, shown, [record.values[f"{metric}_{name}"] for metric in shown]))
-        if series:
-            panels.append(Chart("By embedder", "bars", "", "value", series))
-        return panels
+        return sample_panels(self, trial, record)
