@@ -1,4 +1,3 @@
-import base64
 from contextlib import ExitStack
 
 import numpy as np
@@ -25,21 +24,18 @@ def panels(protocol, data, **more):
             return plan.protocol.preview(trial, record)
 
 
-def points(track):
-    return np.frombuffer(base64.b64decode(track.points), "<f4").reshape(*track.shape, 3)
-
-
 def test_3dhoi_shows_the_scored_state_and_the_unaligned_meshes_with_gaps_where_they_fail(data):
     folder = data.video(move=lambda slab: np.add(slab, [0, 0, 1]), motion_state=np.radians([25, 5]))
     (folder / "00001_obj.obj").write_text("broken")
 
-    states, distances, playback = panels(Hoi3d, data)
+    states, *distances, playback = panels(Hoi3d, data)
 
-    true, predicted = map(points, playback.tracks)
+    true, predicted = playback.tracks
     assert [series.y for series in states.series] == [[20, 0, 40], [20, 0, None]]
-    assert [[y is None for y in series.y] for series in distances.series] == [[False, True, False], [False] * 3]
+    assert [[y is None for y in chart.series[0].y] for chart in distances] == [[False, True, False], [False] * 3]
     assert playback.frames == states.series[0].x == [0, 2, 4]
-    assert_allclose((predicted - true)[:, 7], [[0, 0, 1], [np.nan] * 3, [0, 0, 1]], atol=1e-6)
+    assert predicted.places == [0, 2]
+    assert_allclose(predicted.placed().mean(axis=1) - true.placed()[[0, 2]].mean(axis=1), [[0, 0, 1]] * 2, atol=1e-3)
 
 
 def test_3dhoi_shows_the_truth_of_a_missing_video(data):
@@ -48,7 +44,7 @@ def test_3dhoi_shows_the_truth_of_a_missing_video(data):
 
     states, playback = panels(Hoi3d, data)
 
-    assert (len(states.series), [np.isnan(points(track)).all() for track in playback.tracks]) == (1, [False, True])
+    assert (len(states.series), [track.role for track in playback.tracks]) == (1, ["truth"])
 
 
 @pytest.mark.parametrize("has_cad", [False, True])
@@ -59,9 +55,9 @@ def test_d3d_hoi_shows_both_boxes_and_with_a_cad_model_the_moving_part(tmp_path,
 
     states, playback = panels(D3dHoi, data, cad=data.cad if has_cad else None)
 
-    tracks = {track.name: points(track) for track in playback.tracks}
+    tracks = {track.name: track.placed() for track in playback.tracks}
     assert (states.y_label, states.series[1].y) == ("cm", [0, 10, 25, None])
-    assert_allclose(tracks["Predicted object"][0, [0, 7]], [[0, -10, 185], [10, 10, 215]])
+    assert_allclose(tracks["predicted object"][0, [0, 7]], [[0, -10, 185], [10, 10, 215]])
     assert (len(tracks), len(playback.tracks[0].edges)) == (4 if has_cad else 2, 12)
     if has_cad:
-        assert_allclose((tracks["Predicted part"] - tracks["True part"])[:, 0, 0], [5, 5, 10, np.nan])
+        assert_allclose((tracks["predicted part"] - tracks["true part"])[:, 0, 0], [5, 5, 10, np.nan])

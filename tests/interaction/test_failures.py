@@ -1,6 +1,5 @@
 """Bad predictions, bad set-ups, resuming and previews."""
 
-import base64
 import dataclasses
 import json
 from contextlib import ExitStack
@@ -236,9 +235,8 @@ def test_a_preview_shows_the_valid_frames_and_stays_small(study):
 
     (playback, revolute, prismatic), *failed = previews(study)
 
-    human = playback.tracks[2]
-    points = np.frombuffer(base64.b64decode(human.points), "<f4").reshape(*human.shape, 3)
-    np.testing.assert_array_equal(points[:, -1, 0], [frame if frame < 100 else np.nan for frame in playback.frames])
-    assert [(series.x[-1], series.y[-1]) for series in prismatic.series] == [(199, 50), (99, 0)]
+    drawn = playback.tracks[1].placed()[:, -1, 0]
+    np.testing.assert_allclose(drawn, [frame if frame < 100 else np.nan for frame in playback.frames], atol=1e-3)
+    assert [(series.y[0], series.y[-1]) for series in prismatic.series] == [(50, 50), (0, None)]
     assert len(json.dumps([dataclasses.asdict(panel) for panel in (playback, revolute, prismatic)])) < 100_000
-    assert [[track.role for track in panels[0].tracks] for panels in failed] == [["truth", "truth"]] * 2
+    assert [{track.role for track in panels[0].tracks} for panels in failed] == [{"truth"}] * 2

@@ -1,8 +1,7 @@
-import base64
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from viewer.drawn import drawn
 
 import vitruv
 from vitruv.harness.storing.folder import load_previews
@@ -26,6 +25,18 @@ def test_embeddings_show_g2t_against_g2s_and_the_ranks_of_a_cases_worst_run(tmp_
     ]
 
 
+def test_a_case_shows_what_was_retrieved_instead(tmp_path):
+    np.savez(tmp_path / "gt.npz", ids=list("abcde"), source=np.eye(5)[::-1], target=np.eye(5))
+    (tmp_path / "pred").mkdir()
+    np.savez(tmp_path / "pred/run_0.npz", ids=list("abc"), motion=[[np.nan] * 5, [2, 1, 5, 4, 3], [0, 0, 1, 0, 0]])
+    run = vitruv.score("interedit", gt=tmp_path / "gt.npz", pred=tmp_path / "pred", out=tmp_path / "o")
+
+    targets, _ = drawn(run, "b")
+
+    assert [row[:2] for row in targets.rows] == [["1", "c"], ["2", "d"], ["3", "e"], ["5", "b (its own)"]]
+    assert (targets.right, run.case_values("g2t_avg_rank")[1]) == ([3], 5)
+
+
 @pytest.mark.parametrize("rows", [100, 50])
 def test_an_edit_is_played_against_its_target_and_its_source(edits, encoder, rows, tmp_path):
     source, target = (pair_features(motion[:100], View()) for motion in edits["1"])
@@ -40,5 +51,5 @@ def test_an_edit_is_played_against_its_target_and_its_source(edits, encoder, row
     ):
         expected = features[first.frames, :, :66].reshape(-1, 44, 3)
         expected[np.array(first.frames) >= end] = np.nan
-        assert_allclose(np.frombuffer(base64.b64decode(track.points), "<f4").reshape(-1, 44, 3), expected)
+        assert_allclose(track.placed(), expected)
         assert (len(track.edges), np.max(track.edges)) == (42, 43)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from PIL import Image
+from viewer.drawn import drawn
 
 import vitruv
 from vitruv.digest import file_digest
@@ -14,6 +15,7 @@ def test_a_preview_boxes_each_face_and_holds_no_reference(photos, shared, tmp_pa
     run = vitruv.score("multihuman", **photos, out=tmp_path / "run")
 
     previews = load_previews(run)
+    assert [panel.kind for panel in drawn(run, "0")] == [panel.kind for panel in previews["0"]]
     for line in map(json.loads, (run.path / "matches.jsonl").read_text().splitlines()):
         picture, *references, chart = previews[case := str(line["idx"])]
         with Image.open(next(photos["pred"].glob(f"{case}.*"))) as image:

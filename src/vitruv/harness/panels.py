@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +76,7 @@ class Detail:
 
 
 def _numbers(values: ArrayLike) -> Numbers:
-    return [float(f"{value:.5g}") if np.isfinite(value) else None for value in as_floats(values).ravel()]
+    return [float(f"{value:.5g}") if math.isfinite(value) else None for value in as_floats(values).ravel().tolist()]
 
 
 @dataclass(frozen=True)
