@@ -17,7 +17,6 @@ from vitruv.harness.running.plan import make_plan
 from vitruv.harness.running.reading import having_read, score_trials
 from vitruv.protocols.body.protocol import Body, BodyOptions
 
-
 FINE = Detail(frames=40, vertices=1000, is_fine=True)
 
 
