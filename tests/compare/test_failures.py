@@ -151,7 +151,10 @@ def test_one_gross_error_is_named_in_its_intervals_warning_with_the_median(track
     estimate = run.metrics["error"]
 
     assert (estimate.median, run.warnings) == (12, [])
-    assert estimate.interval.warning == f"23 alone moves this mean by {1 - values[:-1].mean() / values.mean():.0%}"
+    assert (
+        estimate.interval.warning
+        == f"CAD model 23 alone moves this mean by {1 - values[:-1].mean() / values.mean():.0%}"
+    )
     assert all("median" in text for text in (run.table(), *map(vitruv.compare([run]).table, FORMATS)))
 
 

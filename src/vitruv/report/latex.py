@@ -17,7 +17,7 @@ from vitruv.report.grids import one_line
 from vitruv.report.latex_text import breakable, ems, latex_text
 from vitruv.report.markup import plus_minus
 from vitruv.report.sheet import Cell, Heading, Row, Sheet
-from vitruv.report.turning import methods_across
+from vitruv.report.turning import groups_in_blocks, methods_across
 
 # In points: one column of a two-column article, the text of a one-column article, and that of a two-column one.
 COLUMN, NARROW_PAGE, PAGE = 229, 345, 469
@@ -26,7 +26,7 @@ FONTS = {r"\small": 9.0, r"\footnotesize": 8.2, r"\scriptsize": 7.7}
 """The points that one of `ems` takes in each. Computer Modern's small sizes are wide for their height."""
 SCRIPT = FONTS[r"\scriptsize"]
 LEADING, SMALL_LINE, GAP = 1.22, 9.5, 8
-WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_GROUP, WIDEST_DISCLOSURE = 135, 85, 100, 70
+WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_GROUP, WIDEST_DISCLOSURE = 135, 85, 75, 70
 HEADING_CHARACTERS, NAME_CHARACTERS = 10, 15
 LONGEST_WORD = 20
 SUBSCRIPT = re.compile(r"(?<=[A-Z])\\_([A-Za-z0-9]+)")
@@ -117,8 +117,10 @@ def _attempts(sheet: Sheet) -> Iterator[tuple[Sheet, str]]:
     """The ways to make one tabular of it, the best first. A sheet of all tiers has one for each."""
     if not sheet.headings[0].tier:
         yield from ((sheet, font) for font in FONTS)
-        if not sheet.group_heading:
-            yield from ((methods_across(sheet), font) for font in FONTS)
+        if not sheet.is_turned:
+            groups = list(dict.fromkeys(row.group for row in sheet.rows))
+            turned = groups_in_blocks(sheet, groups) if sheet.group_heading else methods_across(sheet)
+            yield from ((turned, font) for font in FONTS)
 
 
 def _leading_columns(sheet: Sheet, size: float, room: float) -> list[_Column]:

@@ -12,13 +12,15 @@ def methods_across(sheet: Sheet) -> Sheet:
     headings, rows = _headings(sheet.rows), _disclosures(sheet, sheet.rows)
     rows += [Row(own.full_text, [row.cells[at] for row in sheet.rows]) for at, own in enumerate(sheet.headings)]
     if sheet.has_coverage:
-        cells = [Cell(row.coverage[0], "".join(row.coverage[1:])) if row.coverage else Cell() for row in sheet.rows]
-        rows.append(Row("Coverage", cells, "reference"))
+        rows.append(Row("Coverage", [_coverage(row) for row in sheet.rows], "reference"))
     return replace(sheet, headings=headings, rows=rows, row_heading="", has_coverage=False, is_turned=True)
 
 
 def groups_in_blocks(sheet: Sheet, groups: Sequence[str]) -> Sheet:
     """Of a sheet by groups: under each metric a row for each group, and a column for each method."""
+    if sheet.has_coverage:
+        with_cell = [replace(row, cells=[*row.cells, _coverage(row)]) for row in sheet.rows]
+        sheet = replace(sheet, headings=[*sheet.headings, Heading("", "Coverage")], rows=with_cell, has_coverage=False)
     methods, cells = _by_method(sheet)
     rows = _disclosures(sheet, list(methods.values()))
     rows += [
@@ -41,6 +43,10 @@ def groups_down(sheet: Sheet, groups: Sequence[str]) -> Sheet:
     rows = [Row(group, [cell for name in methods for cell in cells(group, name)]) for group in groups]
     rows[-1] = replace(rows[-1], kind="reference")
     return replace(sheet, headings=headings, rows=rows, row_heading=sheet.group_heading.capitalize(), group_heading="")
+
+
+def _coverage(row: Row) -> Cell:
+    return Cell(row.coverage[0], "".join(row.coverage[1:])) if row.coverage else Cell()
 
 
 def _headings(methods: Iterable[Row]) -> list[Heading]:

@@ -49,6 +49,7 @@ class Reduction:
         unavailable: Mapping[str, str],
         seed_scores: Mapping[str, SeedScores],
         grouping: Grouping | None,
+        cluster_noun: str,
     ) -> None:
         self._cases, self._results, self._seed_scores, self._grouping = cases, results, seed_scores, grouping
         self._records = [result.record for result in results]
@@ -57,7 +58,8 @@ class Reduction:
         position = {case.id: index for index, case in enumerate(cases)}
         self._owners = np.array([position[result.case.id] for result in results])
         self._clusters = ranks([case.cluster for case in cases])
-        self._cluster_names = np.array(sorted({case.cluster for case in cases}), object)
+        names = sorted({case.cluster for case in cases})  # for a warning, where a bare number would say nothing
+        self._cluster_names = np.array([f"{cluster_noun} {n}" if n.isdecimal() else n for n in names], object)
         self._groups = ranks([case.group for case in cases])
         self._codes: dict[str, int] = {}
         self._seeds = np.array([self._codes.setdefault(result.seed, len(self._codes)) for result in results])

@@ -84,7 +84,8 @@ def summarise_values(
     require_named_values(protocol, plan.metrics, results)
     shared = partial(_shareable, known=[path for _, path in given_paths(protocol.options)])
     cases, unavailable = weighed(plan.cases, plan.metrics, results), shared(findings.unavailable)
-    reduction = Reduction(cases, results, plan.metrics, unavailable, seed_scores, about.grouping)
+    cluster_noun = "cluster" if context.has_other_clusters else about.cluster_noun
+    reduction = Reduction(cases, results, plan.metrics, unavailable, seed_scores, about.grouping, cluster_noun)
     metrics = reduction.values()
 
     trials = trial_rows(results)
@@ -110,7 +111,7 @@ def summarise_values(
         sweep=sweep_of(context.method),
         study=shared(json.loads(protocol.study.model_dump_json())) if context.has_study else None,
         case_noun=about.case_noun,
-        cluster_noun="cluster" if context.has_other_clusters else about.cluster_noun,
+        cluster_noun=cluster_noun,
         title=protocol.title,
         citation=about.citation,
         bibtex=about.bibtex,
