@@ -27,7 +27,7 @@ FONTS = {r"\small": 9.0, r"\footnotesize": 8.2, r"\scriptsize": 7.7}
 SCRIPT = FONTS[r"\scriptsize"]
 LEADING, SMALL_LINE, GAP = 1.22, 9.5, 8
 WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_DISCLOSURE = 135, 85, 70
-GROUP_EMS = 10.5
+WIDEST_GROUP, NARROWEST_GROUP = 90, 70
 HEADING_CHARACTERS, NAME_CHARACTERS = 10, 15
 LONGEST_WORD = 20
 SUBSCRIPT = re.compile(r"(?<=[A-Z])\\_([A-Za-z0-9]+)")
@@ -131,7 +131,8 @@ def _leading_columns(sheet: Sheet, size: float, room: float) -> list[_Column]:
     columns = [names]
     if sheet.group_heading:
         groups = [row.group for row in rows]
-        columns.insert(0, _text_column(sheet.group_heading.capitalize(), groups, size, size * GROUP_EMS))
+        width = WIDEST_GROUP if size > SCRIPT else NARROWEST_GROUP  # the smallest font is a last resort
+        columns.insert(0, _text_column(sheet.group_heading.capitalize(), groups, size, width))
     if sheet.is_turned:
         columns[0] = replace(columns[0], cells=_with_subscripts(columns[0].cells))
     return columns
