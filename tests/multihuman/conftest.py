@@ -27,3 +27,21 @@ def photos(shared, tmp_path):
 def server(monkeypatch):
     with scripted_server(monkeypatch) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def clip_folder(shared, tmp_path_factory):
+    """The folder of a small random CLIP model, whose tokens are letters."""
+    import torch
+
+    transformers = pytest.importorskip("transformers")
+    letters = [letter + end for end in ("", "</w>") for letter in "abcdefghijklmnopqrstuvwxyz."]
+    vocabulary = {token: number for number, token in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = {"vocab_size": 56, "bos_token_id": 54, "eos_token_id": 55, "pad_token_id": 55}
+    torch.manual_seed(0)
+    config = transformers.CLIPConfig(text_config=size | text, vision_config=size, projection_dim=8)
+    transformers.CLIPModel(config).save_pretrained(folder := tmp_path_factory.mktemp("clip"))
+    tokenizer = transformers.CLIPTokenizer(vocab=vocabulary, merges=[])
+    transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(folder)
+    return folder

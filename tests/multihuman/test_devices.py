@@ -193,3 +193,14 @@ def test_every_tensor_of_hps_is_on_the_gpu(shared, fake_gpu, tmp_path, monkeypat
     monkeypatch.setattr(torch.nn.Module, "to", moved)
     with FakeTensorMode(allow_non_fake_inputs=True):
         assert len(Hps(tmp_path / "tiny.npz", fake_gpu).embed_images([transform(crop) for crop in CROPS])) == 5
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA")
+def test_every_tensor_of_clips_image_tower_is_on_the_gpu(clip_folder, fake_gpu):
+    from vitruv.models.clip import Clip
+
+    clip = Clip(str(clip_folder), Runtime(torch.device("cpu")))
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        clip._runtime, clip._model = fake_gpu, moved(clip._model, fake_gpu.device)
+
+        assert clip.embed_images(CROPS).shape == (5, 8)

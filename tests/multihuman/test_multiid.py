@@ -83,24 +83,6 @@ def test_the_interval_of_a_released_figure_covers_its_mean():
     assert 0.92 < covered / 400 < 0.985
 
 
-@pytest.fixture(scope="module")
-def clip(shared, tmp_path_factory):
-    """The folder of a small random CLIP model, whose tokens are letters."""
-    import torch
-
-    transformers = pytest.importorskip("transformers")
-    letters = [letter + end for end in ("", "</w>") for letter in "abcdefghijklmnopqrstuvwxyz."]
-    vocabulary = {token: number for number, token in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
-    size = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    text = {"vocab_size": 56, "bos_token_id": 54, "eos_token_id": 55, "pad_token_id": 55}
-    torch.manual_seed(0)
-    config = transformers.CLIPConfig(text_config=size | text, vision_config=size, projection_dim=8)
-    transformers.CLIPModel(config).save_pretrained(folder := tmp_path_factory.mktemp("clip"))
-    tokenizer = transformers.CLIPTokenizer(vocab=vocabulary, merges=[])
-    transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(folder)
-    return folder
-
-
 @pytest.fixture
 def pictured(conformance, shared, tmp_path):
     case = conformance / "identity/multiid_photos"
@@ -111,9 +93,10 @@ def pictured(conformance, shared, tmp_path):
     return {"gt": tmp_path / "gt", "pred": tmp_path / "pred", "subset": "p2", **models}
 
 
-def test_clips_cosines_are_transformers_own_and_a_run_scores_again_from_its_features(pictured, clip, tmp_path):
+def test_clips_cosines_are_transformers_own_and_a_run_scores_again_from_its_features(pictured, clip_folder, tmp_path):
     import transformers
 
+    clip = clip_folder
     samples = json.loads((path := pictured["gt"] / "p2.json").read_text())
     samples[0]["prompt"] = "a long prompt. " * 20
     path.write_text(json.dumps(samples))
