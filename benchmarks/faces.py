@@ -1,12 +1,13 @@
 """`multihuman`'s detection and identity, with the real detector and a random ResNet-100.
 
-vitruv embeds each face twice, unaligned and aligned. The official loop has no aligned figures, and embeds it once.
+The official loop has no aligned figures, so `--no-aligned` does the same work. By default each face is embedded twice.
 """
 
 import json
 import os
 import shutil
 import warnings
+from functools import partial
 
 import numpy as np
 import torch
@@ -30,19 +31,20 @@ def main(scratch, arguments):
     os.environ["VITRUV_CACHE"] = str(cache)
     data = write_bench(scratch / "bench", arguments.faces / "photos", SAMPLES)
 
-    def later_run():
-        return vitruv.score("multihuman", **data, **models, no_hps=True, device="cpu", jobs=1)
+    def later_run(no_aligned=True):
+        return vitruv.score("multihuman", **data, **models, no_hps=True, no_aligned=no_aligned, device="cpu", jobs=1)
 
-    def first_run():
+    def first_run(no_aligned=True):
         shutil.rmtree(cache, ignore_errors=True)
-        return later_run()
+        return later_run(no_aligned)
 
     def baseline():
         return face_baseline.score(read_state_dict(models["detector"]), network, **data)
 
-    (expected, *runs), (theirs, *ours) = side_by_side(baseline, first_run, later_run, repeats=1)
+    calls = {"first run": first_run, "later runs": later_run, "first run, aligned too": partial(first_run, False)}
+    (expected, *runs), (theirs, *ours) = side_by_side(baseline, *calls.values(), repeats=1)
     header("Task", "vitruv", "Peer", "Its time", "Ratio")
-    for which, run, seconds in zip(("first run", "later runs"), runs, ours, strict=True):
+    for which, run, seconds in zip(calls, runs, ours, strict=True):
         assert_allclose([run.metrics[name].value for name in expected], list(expected.values()), atol=1e-3)
         versus(f"Detection and identity, {SAMPLES} images, {which}", "The official loop's shape", seconds, theirs)
 

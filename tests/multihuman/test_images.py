@@ -207,6 +207,15 @@ def test_a_run_holds_no_embedding_of_a_reference_unless_it_is_asked_to(photos, t
         vitruv.score("multihuman", gt=photos["gt"], pred=run.path)
 
 
+def test_without_aligned_faces_the_official_figures_are_the_same(photos, tmp_path):
+    quick = score(photos, no_aligned=True, export_references=True, out=tmp_path / "run").scalars()
+
+    whole = score(photos).scalars()
+
+    assert (quick.items() < whole.items(), "multi_id" in quick, "multi_id_aligned" in quick) == (True, True, False)
+    assert vitruv.score("multihuman", gt=photos["gt"], pred=tmp_path / "run").scalars() == quick
+
+
 def test_the_task_comes_from_method_toml_and_task_3_never_takes_the_benchs_faces(photos):
     (photos["pred"] / "method.toml").write_text("[settings]\ntask = 3\n")
     for task, advice in ((None, "--portraits"), (3, "--portraits"), (1, "Leave --task out")):

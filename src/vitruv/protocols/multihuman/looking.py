@@ -39,6 +39,9 @@ class Looking(Networks):
         if has_references or options.embedder:
             with self._findings.gathering():
                 self.embedder = self.load_embedder("embedder", options.embedder, options.embedder_input or "auto")
+        self._aligner = None if options.no_aligned else self.embedder
+        if options.no_aligned and self.embedder:
+            self.provenance["input"] = "none"
         if not options.no_hps:
             with self._findings.gathering():
                 self.hps = self.load("hps", weights.HPS, options.hps, self._make_hps)
@@ -50,7 +53,7 @@ class Looking(Networks):
         for photo, crops, (plain, aligned, official) in zip(photos, cut, self._embed(cut), strict=True):
             facts = {"size": photo.upright.shape[1::-1], "boxes": crops.faces.boxes.tolist()}
             record = Record(arrays={"faces": plain}, facts=facts | {"scores": crops.faces.scores.tolist()})
-            if self.embedder:
+            if self._aligner:
                 record.arrays["aligned"] = aligned
             if crops.official is not None:
                 record.arrays["faces_released"] = official
@@ -88,7 +91,7 @@ class Looking(Networks):
 
         embed = self.embedder.embed if self.embedder and self._has_references else count_only
         unaligned = embed_groups(embed, [group for crops in cut for group in (crops.plain, crops.official or [])])
-        aligned = embed_groups(self.embedder.embed_aligned if self.embedder else count_only, [c.aligned for c in cut])
+        aligned = embed_groups(self._aligner.embed_aligned if self._aligner else count_only, [c.aligned for c in cut])
         return list(zip(unaligned[::2], aligned, unaligned[1::2], strict=True))
 
     def _make_hps(self, path: Path, _: object) -> "Hps":

@@ -80,6 +80,7 @@ class MultiHumanOptions(Options):
     detector: Detector = None
     embedder: Embedder = None
     embedder_input: Annotated[Scaling | None, UNSIGNED] = Field(None, description=f"{SCALING}.")
+    no_aligned: Switch = Field(False, description="Leave out the figures of aligned faces, which halves the embedding.")
     export_references: ExportReferences = False
     hps: File = Field(None, description="An HPS checkpoint. Default: the official v2.1.")
     no_hps: Switch = Field(False, description="Leave HPS out, and with it `unified`.")

@@ -44,8 +44,8 @@ class Reference:
     @classmethod
     def of_photo(cls, plain: Floats, aligned: Floats, official: Floats) -> "Reference":
         """From what `Looking.embed_references` gives."""
-        has_face = len(aligned) > 0
-        return cls(plain[0], official[0] if len(official) else plain[0], aligned[0] if has_face else None, has_face)
+        released = official[0] if len(official) else plain[0]
+        return cls(plain[0], released, aligned[0] if aligned.size else None, has_face=len(aligned) > 0)
 
 
 @dataclass

@@ -80,6 +80,8 @@ PRED/references.jsonl             optional, a line per reference: path, embeddin
         for trial in trials:
             own = keys.setdefault(named(options.pred[int(trial.seed)], FEATURES), set())
             own.update("answers" if key == "judge_error" else key for key in trial.data)
+        if options.no_aligned:
+            setting.lacks["aligned"] = "--no-aligned is given"
         if options.no_hps:
             setting.lacks["hps"] = "--no-hps is given"
         for key in ("aligned", "boxes", "hps", "answers"):

@@ -49,6 +49,8 @@ PRED/<id>.png, .jpg or .webp      the generated images, or other names by --patt
             setting.lacks["references"] = "Task 4 has no references"
             if not options.embedder:
                 setting.lacks["aligned"] = "in Task 4 it needs --embedder"
+        if options.no_aligned:
+            setting.lacks["aligned"] = "--no-aligned is given"
         if options.no_hps:
             setting.lacks["hps"] = "--no-hps is given"
         if not options.judge:
