@@ -12,6 +12,8 @@ SUITES = (
     "multiid",
     "hps",
     "motion",
+    "motion_companions",
+    "epoch",
     "kernels",
     "objects",
     "bop",

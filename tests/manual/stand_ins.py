@@ -169,6 +169,14 @@ def interedit(desk):
     desk.add_flags("prepare interedit", "--runs 2")
 
 
+@before("motionfix.md", "score motionfix")
+def motionfix(desk):
+    needs("torch")
+    folder = desk.fixture("conformance") / "motion-companions/motionfix-motions"
+    for source, target in (("motionfix_test.pth.tar",) * 2, ("eval-deps",) * 2, ("pred", "samples")):
+        place(folder / source, target)
+
+
 def fill_with_the_loop_of(protocol):
     """Between `prepare` and `score`, a reader runs the loop that the protocol's page shows below them."""
     return lambda desk: exec(blocks(f"docs/{protocol}.md", "python")[0], desk.variables)

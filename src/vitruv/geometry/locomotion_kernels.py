@@ -44,7 +44,7 @@ def lowest_heights(joints: Floats) -> Floats:
 
 
 @kernel
-def hint_distances(joints: Floats, hints: Floats) -> Floats:
+def hint_distances(joints: Floats, hints: Array) -> Floats:
     distances, found = np.empty(hints.shape[0] * hints.shape[1]), 0
     for frame in range(len(hints)):
         for joint in range(hints.shape[1]):
@@ -53,8 +53,8 @@ def hint_distances(joints: Floats, hints: Floats) -> Floats:
                 continue
             distances[found] = np.nan
             if frame < len(joints):
-                x, y, z = x - joints[frame, joint, 0], y - joints[frame, joint, 1], z - joints[frame, joint, 2]
-                distances[found] = math.sqrt(x * x + y * y + z * z)
+                place = joints[frame, joint]
+                distances[found] = math.sqrt((x - place[0]) ** 2 + (y - place[1]) ** 2 + (z - place[2]) ** 2)
             found += 1
     return distances[:found]
 

@@ -1,8 +1,10 @@
 """How a generated motion meets the floor and its hints. Joints are HumanML3D's (T, 22, 3), in metres with Y up."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from vitruv.arrays import ArrayLike, Floats, as_floats
+from vitruv.arrays import Array, ArrayLike, Floats, as_array, as_floats
 
 JOINTS, FEET = 22, (10, 11)
 CONTACT_HEIGHT, SKATING_SPEED = 0.05, 0.5
@@ -52,11 +54,11 @@ def control_error(joints: ArrayLike, hints: ArrayLike) -> Floats:
     """
     from vitruv.geometry.locomotion_kernels import hint_distances
 
-    return hint_distances(_sequence(joints), _sequence(hints))
+    return hint_distances(_sequence(joints), _sequence(hints, as_array))
 
 
-def _sequence(joints: ArrayLike) -> Floats:
-    array = as_floats(joints)
+def _sequence(joints: ArrayLike, convert: Callable[[ArrayLike], Array] = as_floats) -> Array:
+    array = convert(joints)
     if array.shape[1:] != (JOINTS, 3):
         raise ValueError(f"expected one sequence of shape (T, {JOINTS}, 3), got {array.shape}")
     return np.ascontiguousarray(array)

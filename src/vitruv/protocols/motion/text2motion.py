@@ -118,7 +118,7 @@ class Text2MotionOptions(MotionOptions):
 
 class Text2Motion(MotionProtocol[Text2MotionOptions]):
     name = "text2motion"
-    version = 1
+    version = 2
     title = "R-Precision, FID, diversity and foot skating of generated motion (HumanML3D, KIT-ML, InterHuman)"
     layouts = (MOTIONS, EMBEDDINGS)
     catalogue = CATALOGUE

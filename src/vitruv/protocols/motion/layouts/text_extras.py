@@ -61,10 +61,12 @@ def read_hints(source: Path | Array) -> Array | None:
     path, hints = _read(source)
     if hints.shape[1:] != (22, 3) or hints.dtype.kind not in "iuf":
         raise BadFileError(path, f"the hints have shape {hints.shape}, not (T, 22, 3)")
-    given = hints[~np.isnan(hints).all(axis=2)]
-    if not all_finite(given):
-        raise BadFileError(path, "a hint is infinite, or NaN in only some of its three values")
-    return hints if given.any() else None
+    if not all_finite(hints):
+        x, y, z = np.moveaxis(np.isnan(hints), -1, 0)
+        hints = np.where((x & y & z)[..., None], 0, hints)
+        if not all_finite(hints):
+            raise BadFileError(path, "a hint is infinite, or NaN in only some of its three values")
+    return hints if hints.any() else None
 
 
 def other_repeats(results: Sequence[Result[Any]], asked: Mapping[str, Any]) -> list[str]:
