@@ -74,3 +74,10 @@ def test_a_misspelt_key_is_named(data):
     data.plain("b001-0001", without=["dimensions"], dimension=[1, 2, 3])
 
     assert "meant as `dimensions`" in data.score().warnings[0]
+
+
+def test_leaving_out_an_axis_that_others_have_is_a_fault(data):
+    data.plain("b001-0001", axis=[0, 0, 1])
+    data.plain("b001-0002")
+
+    assert [trial.reason for trial in data.score().trials] == ["", "it has no axis"]

@@ -138,3 +138,22 @@ def test_a_shape_that_does_not_fit_the_object_raises_at_add(study):
 
     with vitruv.Evaluator("interaction", gt=study.folder / "gt") as evaluator, pytest.raises(SetupError, match="4, 2"):
         evaluator.add("a", **at_rest(4, joints=3))
+
+
+@pytest.mark.parametrize("points", [None, np.full((3, 3), np.nan)])
+def test_leaving_out_a_shape_that_others_have_is_a_fault(study, points):
+    for name, own in (("a", np.eye(3)), ("b", points)):
+        study.gt(name, surface_points=np.eye(3))
+        study.pred(name, surface_points=own)
+
+    assert ["surface_points" in trial.reason for trial in study.score().trials] == [False, True]
+
+
+def test_each_category_gets_its_own_figures(study):
+    for name, shift in (("door", 0.01), ("lid", 0.03)):
+        study.gt(name, entry={"category": name})
+        study.pred(name, object_translation=np.tile([shift, 0, 0], (4, 1)))
+
+    groups = study.score().metrics["object_add"].groups
+
+    assert {name: group.value for name, group in groups.items()} == pytest.approx({"door": 10, "lid": 30})

@@ -19,7 +19,7 @@ from vitruv.protocols.articulated.cad import Part, cad_folder, read_model, read_
 from vitruv.protocols.articulated.d3d_example import write_d3d_example
 from vitruv.protocols.articulated.d3d_layout import Videos, is_from_authors
 from vitruv.protocols.articulated.d3d_metrics import ABOUT, ABSENT, CATALOGUE, CONSISTENCY, JOINT_UNITS, NEED_CAD
-from vitruv.protocols.articulated.d3d_predictions import COMPONENTS
+from vitruv.protocols.articulated.d3d_predictions import COMPONENTS, EXTRAS
 from vitruv.protocols.articulated.d3d_scoring import Inputs, probes, score_video
 from vitruv.protocols.articulated.dataset import GROUPS, Video, joint_type_of, read_video, stray_groups, video_folders
 from vitruv.protocols.articulated.evidence import read_evidence
@@ -138,12 +138,15 @@ and for each video, at any depth under PRED, one of
 
     def finalize(self, results: Sequence[Result[Video]]) -> None:
         predicted = {component for result in results for component in result.record.facts.get("has", ())}
+        extras = {name for result in results for name in result.record.facts.get("extras", ())}
         for result in results:
             record, true_type = result.record, result.case.truth.joint_type
             lacking = [COMPONENTS[name] for name in COMPONENTS if name in predicted - set(record.facts.get("has", ()))]
             record.values["coverage"] = float(bool(predicted) and not lacking)
             if inputs := self._inputs.get(result.case.id):
                 record.values |= inputs.evidence.references
+            absent = extras - {*record.facts.get("extras", ()), "origin" if true_type == "prismatic" else ""}
+            lacking += sorted(EXTRAS[name] for name in absent)
             if lacking and not record.reason:
                 record.reason = f"it has no {listing(lacking)}"
             for joint in JOINT_UNITS:

@@ -30,6 +30,7 @@ from vitruv.harness import (
 from vitruv.protocols.articulated.d3d_metrics import JOINT_UNITS, RELEASED
 from vitruv.protocols.articulated.d3d_predictions import (
     COMPONENTS,
+    EXTRAS,
     HUMAN,
     PLAIN_KEYS,
     Prediction,
@@ -182,6 +183,7 @@ def _outcome(video: Video, runs: Sequence[Prediction], faults: Sequence[tuple[St
     if any(run.is_impossible for run in runs):
         record.status = Status.INVALID
     record.reason, record.facts["has"] = "; ".join(dict.fromkeys(reasons)), has
+    record.facts["extras"] = [name for name in EXTRAS if any(getattr(run, name) is not None for run in runs)]
     record.values |= {f"{video.joint_type if name == 'motion' else name}_coverage": 1.0 for name in has}
 
     record.warnings += [warning for run in runs for warning in run.warnings]

@@ -28,6 +28,8 @@ AUTHORS_KEYS = ("obj_rot_angle", "obj_offset", "obj_dim", "part_motion")
 HUMAN, SMPL_VERTICES, HANDS = "human_vertices", 6890, (2005, 5466)
 COMPONENTS = {"orientation": "rotation", "location": "translation", "dimension": "dimensions", "motion": "state"}
 """What makes a video count for each component of `coverage`, and what a prediction calls it."""
+EXTRAS = {"axis": "axis", "origin": "origin", "hands": HUMAN}
+"""What `coverage` does not ask for, and its key."""
 NOT_NUMBERS = (str, bytes, bool, complex, np.bool_, np.complexfloating)
 
 
@@ -177,7 +179,9 @@ class _Components:
             self.fault(Status.INVALID, f"`{HUMAN}` has shape {array.shape}, not {(frames, SMPL_VERTICES, 3)}")
             return None
         hands = array[:, HANDS]
-        hands[~finite_rows(array) | collapsed(array)] = np.nan
+        if (lost := ~finite_rows(array) | collapsed(array)).any():
+            self.fault(Status.NAN, f"`{HUMAN}` is not finite, or is one point, in {lost.sum()} of {frames} frames")
+            hands[lost] = np.nan
         return hands
 
     def state(self, key: str, frames: int, scale: float) -> Floats | None:

@@ -102,6 +102,8 @@ class Sequences(FilePerCase):
         contact, points = _contact_and_points(archive, rows, len(truth.shape.linkage.links))
 
         record = Record(warnings=ignored_keys(archive, human, KEYS))
+        if points is not None and not len(points) and reference.surface_points is not None:
+            note_loss(record, "`surface_points` is empty or not finite, so it has no chamfer and an F-score of 0")
         parts = {"human": human, "vertices": human and human.vertex_count, "object": motion}
         parts |= {key: key in archive for key in ("contact", "surface_points")}
         record.facts["has"] = [name for name, part in parts.items() if part]
@@ -127,6 +129,12 @@ class Sequences(FilePerCase):
         Timeline.read(given, rows)
         _contact_and_points(given, rows, "L")
         return {f"{case}.npz": given.values}
+
+
+def note_loss(record: Record, note: str) -> None:
+    """Without a reason, a verdict would take the absent value for one that is merely undefined."""
+    record.reason = f"{record.reason}; {note}" if record.reason else note
+    record.warnings.append(f"{note}.")
 
 
 def _parts(

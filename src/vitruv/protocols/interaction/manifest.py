@@ -51,6 +51,7 @@ class Entry(Annotatable, Symmetries):
     id: Name
     urdf: Name
     cluster: Name | None = None
+    category: Name | None = None
 
 
 class Manifest(Annotatable):

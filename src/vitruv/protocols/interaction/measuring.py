@@ -14,7 +14,7 @@ from vitruv.geometry.linkages import Part
 from vitruv.geometry.overlaps import GridTooLargeError, shared_volume
 from vitruv.harness import Record
 from vitruv.metrics.contact import penetration_bounds
-from vitruv.protocols.interaction.layout import Prediction
+from vitruv.protocols.interaction.layout import Prediction, note_loss
 from vitruv.protocols.interaction.manifest import Thresholds
 from vitruv.protocols.interaction.views import Silhouettes
 from vitruv.things.objects import Colliders, Enclosure
@@ -59,7 +59,7 @@ def measure(pred: Prediction, colliders: Colliders, limits: Thresholds) -> tuple
 
     record = pred.outcome(stream)
     if volumes and volumes.fault:
-        record.warnings.append(f"it has no `penetration_volume`: {volumes.fault}.")
+        note_loss(record, f"no `penetration_volume`: {volumes.fault}")
         del found["volumes"]
     return record, {name: np.concatenate(values) for name, values in found.items()}
 

@@ -80,7 +80,7 @@ In metres and radians, for L links and J movable joints:
     layouts = (Sequences(),)
     catalogue = CATALOGUE
     options_type = InteractionOptions
-    about = About(case_noun="sequence", cluster_noun="object", grouping=Grouping("object", by="cluster"))
+    about = About(case_noun="sequence", cluster_noun="object", grouping=Grouping("category"))
     example = Example(write_interaction_example)
 
     def schedule(self) -> Sequence[Case[Truth]]:
@@ -212,4 +212,4 @@ In metres and radians, for L links and J movable joints:
             reference.worth_keeping(),
         )
         labels = {need: "given" for need, is_given in inputs.items() if is_given}
-        return Case(name, truth, cluster=entry.cluster or entry.urdf, labels=labels)
+        return Case(name, truth, cluster=entry.cluster or entry.urdf, group=entry.category or "", labels=labels)

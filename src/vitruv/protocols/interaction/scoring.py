@@ -8,7 +8,7 @@ from vitruv import metrics
 from vitruv.arrays import Array, Bools, Floats
 from vitruv.harness import Record, Trial
 from vitruv.metrics.surfaces import both_ways
-from vitruv.protocols.interaction.layout import Prediction
+from vitruv.protocols.interaction.layout import Prediction, note_loss
 from vitruv.protocols.interaction.manifest import Thresholds
 from vitruv.protocols.interaction.measuring import Measured, measure
 from vitruv.protocols.interaction.objects import MM, Clock, score_pose
@@ -34,7 +34,7 @@ def score_trial(trial: Trial[Truth], colliders: Colliders, limits: Thresholds) -
         score_pose(record, truth, pred.motion[rows], reference.motion, clock)
     if pred.human and reference.human:
         _score_human(record, pred.human, reference.human, measured, clock)
-    if pred.surface_points is not None and reference.surface_points is not None:
+    if pred.surface_points is not None and len(pred.surface_points) and reference.surface_points is not None:
         _score_shape(record, pred.surface_points, reference.surface_points)
     if reference.contact is not None and "gaps" in measured:
         _score_gaps(record, measured, reference.contact[scheduled], valid, limits)
@@ -63,9 +63,6 @@ def score_trial(trial: Trial[Truth], colliders: Colliders, limits: Thresholds) -
 
 
 def _score_shape(record: Record, points: Floats, true: Floats) -> None:
-    if not len(points):
-        record.warnings.append("`surface_points` is empty or not finite, so it has no chamfer and an F-score of 0.")
-        return
     nearest = both_ways(points, true)
     record.values["chamfer"] = MM * nearest.chamfer()
     record.values["chamfer_squared"] = MM**2 * nearest.chamfer_squared()
@@ -142,11 +139,11 @@ def _score_view(record: Record, view: View, pred: Prediction, measured: Measured
         _note_mismatch(record, "`reprojection_error`", "joints", joints.shape[1], wanted)
         return
     errors = view.reprojection(clock.frames, joints)
+    if len(errors) < len(joints):
+        note_loss(record, "`reprojection_error` ends where a joint is behind the camera")
     record.add_mean("reprojection_error", errors)
     record.values["reprojection_frame_coverage"] = len(errors) / scheduled
 
 
 def _note_mismatch(record: Record, lost: str, what: str, found: int, wanted: int) -> None:
-    note = f"no {lost}: it has {found} {what}, and the ground truth has {wanted}"
-    record.reason = f"{record.reason}; {note}" if record.reason else note
-    record.warnings.append(f"{note}.")
+    note_loss(record, f"no {lost}: it has {found} {what}, and the ground truth has {wanted}")
