@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from vitruv.arrays import ArrayLike, Bools, Floats, Ints
+from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 
 
-def greedy_matches(errors: Floats, thresholds: Floats) -> Ints:
+def greedy_matches(errors: Floats, thresholds: Array) -> Ints:
     """The instance that each estimate takes at each threshold, or -1: (E, G, ...) and (K) -> (E, ..., K).
 
     Each estimate in turn takes the first of the best free instances whose error is strictly below the threshold.

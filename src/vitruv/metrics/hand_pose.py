@@ -78,7 +78,7 @@ def scaled_onto_wrist(pred: ArrayLike, gt: ArrayLike) -> Floats:
     first, second = map(as_floats, point_sets(pred, gt))
     own, true = (lengths(side[..., REFERENCE, :] - side[..., WRIST, :]) for side in (first, second))
     scale = true / np.where(own > 0, own, 1)
-    return (first - first[..., [WRIST], :]) * scale[..., None, None] + second[..., [WRIST], :]  # type: ignore[no-any-return]
+    return (first - first[..., [WRIST], :]) * scale[..., None, None] + second[..., [WRIST], :]
 
 
 def mesh_fscores(batches: Sequence[Floats], gt: Floats) -> Floats:

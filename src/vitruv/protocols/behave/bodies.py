@@ -22,14 +22,18 @@ SMPL_VALUES, SMPLH_VALUES = 72, 156
 RIGHT_HAND = slice(111, 114)
 
 
-class Bodies:
+class Bodies(ModelFolder):
     """The models under --model, each loaded when it is first needed."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.models, self._faces = ModelFolder(folder), LoadedOnce()
+        super().__init__(folder)
+        self._narrowed, self._faces = LoadedOnce(), LoadedOnce()
+
+    def get(self, family: str, gender: str) -> BodyModel:
+        return self.model(gender)
 
     def model(self, gender: str) -> BodyModel:
-        return self.models.get("smplh", gender)
+        return self._narrowed.get(self._read_model, gender)
 
     def faces(self, gender: str) -> Ints:
         return self._faces.get(self._read_faces, gender)
@@ -43,6 +47,11 @@ class Bodies:
         values = {"poses": poses, "trans": over_frames(archive, "trans", 3), "betas": archive.array("betas")}
         body = Body(Loaded(archive.path, values), gender, self)
         return body, body.human.frames
+
+    def _read_model(self, gender: str) -> BodyModel:
+        model = ModelFolder(self._folder).get("smplh", gender)
+        # Posing narrows this array in any case. Doing so once halves the time of a single image.
+        return replace(model, skinned=replace(model.skinned, pose_basis=model.skinned.pose_basis.astype(np.float32)))
 
     def _read_faces(self, gender: str) -> Ints:
         model = self.model(gender)
@@ -62,7 +71,7 @@ class Body:
     @cached_property
     def human(self) -> Human:
         values = {**self.parameters.values, "gender": self.gender}
-        return HumanReader(self.bodies.models).read(Loaded(self.parameters.path, values))
+        return HumanReader(self.bodies).read(Loaded(self.parameters.path, values))
 
     def surfaces(self, rows: Ints) -> list[Surface | Lost]:
         finite = self.human.finite()[rows]

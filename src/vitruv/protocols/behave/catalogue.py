@@ -69,10 +69,10 @@ COVERAGES = (
 )
 
 
-def _table(name: str, suffix: str, **when: str) -> PaperTable:
+def _table(name: str, suffix: str, fit: str, checked_against: str = "") -> PaperTable:
     lengths = (PaperColumn(metric.label, metric.name + suffix, decimals=2) for metric in LENGTHS[:2])
     contacts = (PaperColumn(metric.label, metric.name, scale=0.01, decimals=3) for metric in CONTACTS)
-    return PaperTable(name, (*lengths, *contacts), when=when, checked_against="CONTHO (Nam et al., CVPR 2024)")
+    return PaperTable(name, (*lengths, *contacts), when={"fit": fit}, checked_against=checked_against)
 
 
 ABOUT = About(
@@ -96,8 +96,8 @@ ABOUT = About(
     cluster_noun="object",
     grouping=Grouping("object"),
     paper=(
-        _table("BEHAVE, InterCap", "", fit="plain"),
-        _table("BEHAVE, InterCap videos", "_released", fit="twins"),
+        _table("BEHAVE, InterCap", "", "plain", checked_against="CONTHO (Nam et al., CVPR 2024)"),
+        _table("BEHAVE, InterCap videos", "_released", "twins"),
         PaperTable(
             "Template-free",
             tuple(PaperColumn(metric.label, metric.name, scale=0.01, decimals=4) for metric in FSCORES),

@@ -104,8 +104,9 @@ def frames_in_contact(truth: Truth) -> int:
     """What a case with no usable prediction weighs in `contact_recall`."""
     gt, count = truth.load(), 0
     for rows, _ in alignment.batches(truth.rows, FRAMES_AT_ONCE):
-        count += sum(_true_contact(gt, *frame).any() for frame in zip(rows, true_frames(gt, rows), strict=True))
-    return int(count)
+        for row, frame in zip(rows, true_frames(gt, rows), strict=True):
+            count += bool(_true_contact(gt, row, frame).any())
+    return count
 
 
 def in_unit_frame(parts: list[Floats]) -> list[Floats]:

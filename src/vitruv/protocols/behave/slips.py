@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vitruv.arrays import Floats, Ints, finite_rows
+from vitruv.arrays import Bools, Floats, Ints, finite_rows
 from vitruv.geometry.mirroring import MIRROR
 from vitruv.harness.panels import thinned
 from vitruv.metrics.pose import pa_mpjpe
@@ -37,8 +37,8 @@ class SlipTracer:
         # The fit undoes a wrong unit too, but contact is measured before it.
         probes = [points_probe("the person", own, true, centred=True)]
         if isinstance(pred.object, Rigid) and isinstance(gt.object, Rigid):
-            sides = (_rotations(clip.object.poses[clip.own_rows[rows]], valid) for clip in (pred, gt))
-            probes.append(rotations_probe("the object", *sides))
+            sides = pred.object.poses[pred.own_rows[rows]], gt.object.poses[rows]
+            probes.append(rotations_probe("the object", *(_rotations(poses, valid) for poses in sides)))
         for probe in probes:
             for axes in AXES:
                 probe.slips.pop(axes, None)
@@ -48,7 +48,7 @@ class SlipTracer:
         return *probes, Probe("the fitted person", "mm", error, {"left and right were mirrored": mirrored})
 
 
-def _rotations(poses: Floats, valid: np.ndarray) -> Floats:
+def _rotations(poses: Floats, valid: Bools) -> Floats:
     """Without their scale, and NaN where they are not `valid`."""
     with np.errstate(all="ignore"):
         scales = np.linalg.norm(poses[..., :3], axis=(1, 2)) / np.sqrt(3)

@@ -16,7 +16,7 @@ from vitruv.cache import Cache
 from vitruv.digest import file_digest
 from vitruv.errors import BadFileError, SetupError, listing
 from vitruv.formats.files import named, subfolders
-from vitruv.formats.mesh_files import read_ply
+from vitruv.formats.ply import read_ply
 from vitruv.formats.symmetries import Number, Symmetries
 from vitruv.formats.text import read_json
 from vitruv.geometry.meshes import Mesh

@@ -32,7 +32,7 @@ def score_image(image: Image, scenes: Mapping[int, Scene], estimates: Estimates)
             # A match of -1 takes the last entry.
             by_instance = np.append(np.where(counts[image.objects == obj], RIGHT, DISCARDED), WRONG)
             outcomes[own] = by_instance[_matches(scene, estimates.poses[own])]
-    arrays = {"outcomes": outcomes, "scores": estimates.scores, "objects": estimates.objects}
+    arrays: dict[str, Array] = {"outcomes": outcomes, "scores": estimates.scores, "objects": estimates.objects}
     record = Record(values={"coverage": float(finite.any())}, arrays=arrays)
     if instances := int(counts.sum()):
         found = (outcomes[:, :2] == RIGHT).sum(axis=0).mean()

@@ -82,10 +82,10 @@ def score_objects(results: Sequence[Result[Truth]]) -> SeedScores:
     return scores
 
 
-def _recall(errors: Floats, thresholds: Floats) -> float:
+def _recall(errors: Floats, thresholds: Array) -> float:
     """`errors` is (estimates, instances), and for VSD then by tau."""
     matches = greedy_matches(errors, thresholds)
-    return np.count_nonzero(matches >= 0) / (errors.shape[1] * matches[0].size)
+    return float(np.count_nonzero(matches >= 0) / (errors.shape[1] * matches[0].size))
 
 
 def _vsd(scene: Scene, depth: Array, pred: Floats, gt: Floats) -> Floats:

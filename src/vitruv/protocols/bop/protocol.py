@@ -181,7 +181,8 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         return [key for key in keys if wanted is None or case_name(key) in wanted]
 
     def _read_images(self, keys: Iterable[Key]) -> dict[Key, Image]:
-        folder, by_scene, images = dataset.split_folder(self.options.gt, self._split), defaultdict(list), {}
+        folder = dataset.split_folder(self.options.gt, self._split)
+        by_scene, images = defaultdict(list), dict[Key, Image]()
         for position, key in enumerate(keys):
             by_scene[key[0]].append((position, key))
         for scene, own in by_scene.items():

@@ -7,7 +7,7 @@ import numpy as np
 
 from vitruv.errors import counted
 from vitruv.harness import Case, Example, Options, Protocol, Record, Result, Status, Trial
-from vitruv.harness.panels import Panel, Playback, Track
+from vitruv.harness.panels import Panel, Playback, Role, Track
 from vitruv.metrics.hand_pose import hand_errors
 from vitruv.protocols.hands.catalogue import ABOUT, CATALOGUE, OF_MESH, OF_VERTICES
 from vitruv.protocols.hands.example import write_hands_example
@@ -80,7 +80,8 @@ GT/evaluation.txt           optionally, <sequence>/<frame> for each sample"""
 
     def preview(self, trial: Trial[Hand], record: Record) -> Sequence[Panel]:
         bones, tracks = SKELETON[self.findings.details["dataset"]].bones, []
-        for role, hand in (("truth", trial.case.truth), ("prediction", trial.prediction)):
+        sides: dict[Role, Hand | None] = {"truth": trial.case.truth, "prediction": trial.prediction}
+        for role, hand in sides.items():
             if hand:
                 tracks.append(Track.of(role, role, hand.joints[None] - hand.joints[0], bones))
         return [Playback("The joints, with both wrists at the origin", [0], tracks, "-y")]
