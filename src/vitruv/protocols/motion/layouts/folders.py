@@ -165,8 +165,11 @@ class MotionFolders(SeedLayout):
         return embedded_records(encoders, motions, protocol.is_cosine)
 
     def review(self, protocol: Any, results: Sequence[Result[Any]]) -> None:
+        cases = list({result.case.id: result.case for result in results}.values())
+        if any("embedding" in result.record.arrays for result in results):
+            # Now, so that this slow step has its own progress bar. `check` embeds nothing.
+            self.gallery(protocol, self.galleries[0], cases, results[0].seed)
         if protocol.context.inputs is not None:
-            cases = list({result.case.id: result.case for result in results}.values())
 
             def setting() -> str:
                 return self.setting([self.draws(protocol, seed).of_cases for seed in known_seeds(protocol)], cases)
