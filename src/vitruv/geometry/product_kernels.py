@@ -43,7 +43,7 @@ class Packed(NamedTuple):
 
 
 def pack(rows: Array, factors: Floats, centre: Floats) -> Packed:
-    rows = np.ascontiguousarray(rows)
+    rows = np.require(rows, requirements=["C", "A", "W"])  # any other layout would be compiled anew
     integers = np.zeros((-(-len(rows) // TILE) * TILE, rows.shape[1] + rows.shape[1] % 2), np.int16)
     steps, squares, residues = _round_rows(rows, factors, centre, integers)
     return Packed(rows, factors, integers.view(np.int32), steps, squares, np.sqrt(squares) + residues, residues)
@@ -73,7 +73,7 @@ def _round_rows(rows: Array, factors: Floats, centre: Floats, integers: Array) -
     return steps, squares, residues
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _multiply(_: Any, rows: Any, panel: Any, depth: Any, out: Any) -> Any:
     """From the addresses of (ROWS, depth) and (depth, COLUMNS) pairs of integers, into a corner of a tile.
 

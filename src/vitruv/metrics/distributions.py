@@ -38,7 +38,7 @@ def frechet_between(first: Gaussian | None, second: Gaussian | None) -> float:
     return frechet_from(first, second, product, np.linalg.eigvalsh(square))
 
 
-def frechet_from(pred: Gaussian, gt: Gaussian, product: Floats, squares: Floats) -> float:
+def frechet_from(pred: Gaussian, gt: Gaussian, product: Floats, squares: Array) -> float:
     """FID from two fits with the covariances A'A and B'B, the product AB', and its squared singular values, rising."""
     (first_mean, first), (second_mean, second) = pred, gt
     # The trace of the root of the covariances' product is the sum of the singular values of AB'.

@@ -29,7 +29,7 @@ class DistilBert:
             if weights is None:
                 model = AutoModel.from_pretrained(name, **source | SAFELY)
             else:
-                model = AutoModel.from_config(AutoConfig.from_pretrained(name, **source))  # type: ignore[no-untyped-call]
+                model = AutoModel.from_config(AutoConfig.from_pretrained(name, **source))
         if weights is not None:
             for key, wanted in model.state_dict().items():
                 if key not in weights or weights[key].shape != wanted.shape:

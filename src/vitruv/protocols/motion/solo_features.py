@@ -43,7 +43,7 @@ def solo_joints(features: Array) -> Array:
         return features[:, STREAMED_JOINTS].reshape(len(features), 1, -1, 3)
     from vitruv.geometry.locomotion_kernels import recovered_joints
 
-    rows = np.require(as_array(features), requirements="CAW")  # one compiled form for each float type
+    rows = np.require(as_array(features), requirements=["C", "A", "W"])  # one compiled form for each float type
     return recovered_joints(rows, len(DATASETS[features.shape[1]].parents) + 1)[:, None]
 
 

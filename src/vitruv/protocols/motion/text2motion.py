@@ -53,7 +53,7 @@ or embeddings:
     has_repeats=True,
 )
 PROMPT_NOTES = {
-    "default": "With no prompts.json, each case has its first caption and its longest crop from frame 0. "
+    "default": "Each case has its first caption and its longest crop from frame 0. "
     "The published setting draws them in every run: see `vitruv prepare`.",
     "drawn": "Each run has its own captions and crops, as in the published setting.",
     "mixed": "Only some runs have their own captions and crops. The published setting draws them in every run.",

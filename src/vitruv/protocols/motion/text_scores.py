@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vitruv import metrics
-from vitruv.arrays import Array, Floats
+from vitruv.arrays import Array, Floats, as_floats
 from vitruv.errors import counted
 from vitruv.geometry.rotations import unit
 from vitruv.harness import Record, SeedScores
@@ -70,4 +70,4 @@ def add_seed_multimodality(
     for metric in next(iter(found.values())):
         values = np.array([own[metric] for own in found.values()])
         scores.figures[metric] = float(values.mean())
-        scores.influences[metric] = np.bincount(places, (values - values.mean()) / len(values), len(ids))
+        scores.influences[metric] = as_floats(np.bincount(places, (values - values.mean()) / len(values), len(ids)))

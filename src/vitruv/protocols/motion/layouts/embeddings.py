@@ -205,7 +205,7 @@ class Embeddings(SeedLayout):
         self, protocol: Any, archive: Npz, ids: Mapping[str, int], cases: Sequence[Case[Any]]
     ) -> dict[str, Array]:
         """Those that a file's own rows change. They are ground truth, so a fault in them stops the run."""
-        found, width = {}, self._truth(protocol).width
+        found, width = dict[str, Array](), self._truth(protocol).width
         for name, key in self.own_keys.items():
             if key not in archive:
                 continue
@@ -218,7 +218,7 @@ class Embeddings(SeedLayout):
         return found
 
     def _held_galleries(self, protocol: Any, results: Sequence[Result[Any]]) -> dict[str, Array]:
-        found, cases = {}, [result.case for result in results]
+        found, cases = dict[str, Array](), [result.case for result in results]
         for name, key in self.own_keys.items():
             if held := [result.record.arrays for result in results if key in result.record.arrays]:
                 own, motions = (np.array([arrays[wanted] for arrays in held]) for wanted in (key, "motion"))
