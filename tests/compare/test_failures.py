@@ -80,6 +80,28 @@ def test_dropping_ones_own_worst_work_wins_nothing_as_baseline_or_as_method(trac
     assert "failures could undo the lead" in comparison.table().splitlines()[0]
 
 
+def test_a_value_of_the_whole_sequence_does_not_win_by_stopping_early(track):
+    base = errors(12, 10)
+    short = without(base, np.arange(10) >= 6)
+    filled = 0.6 * np.nansum(short, axis=1) + 0.4 * base.sum(axis=1).max()
+
+    test = found(vitruv.compare([track.run("base", base), track.run("short", short)]), "total")
+
+    assert test.filled_difference == pytest.approx(np.mean(filled - base.sum(axis=1)))
+
+
+def test_dropping_a_hand_in_the_frames_where_the_other_run_lacks_only_the_object_wins_nothing(track):
+    whole = errors(20, 10)
+    hardest = whole == whole.max(axis=1, keepdims=True)
+    runs = [track.run("base", np.where(hardest, -whole, whole)), track.run("picky", without(whole, hardest))]
+
+    comparison = vitruv.compare(runs)
+
+    test = found(comparison, "hand")
+    assert (test.p_shared < 0.001, test.verdict, comparison.best("hand")) == (True, "not resolved", [])
+    assert test.filled_difference == pytest.approx(0, abs=1e-9)
+
+
 def test_fewer_seeds_and_frames_where_a_metric_is_undefined_are_no_failures(track):
     base = errors(12, 6) + 5
     ours = base - 8

@@ -41,7 +41,7 @@ class Errors(Layout):
 
     def read(self, protocol, trial):
         frames = len(trial.data)
-        return Reading(trial.data, sequence_record(frames, frames, [Fault(np.isnan(trial.data))], prefix_only=False))
+        return Reading(trial.data, sequence_record(frames, frames, [Fault(~(trial.data >= 0))], prefix_only=False))
 
 
 class Tracks(Protocol):
@@ -57,6 +57,8 @@ class Tracks(Protocol):
     catalogue = (
         Metric("error", "mm", "", tier="main", label="Error"),
         Metric("pooled", "mm", "", POOLED, source="error"),
+        Metric("total", "mm", "One value of the whole sequence, as a drift is.", frame_coverage="frames"),
+        Metric("hand", "mm", "A part that is still scored where a negative error says that the rest is lost."),
         Metric("large", "mm", "The error where it is over 5, and otherwise undefined."),
         Metric("cosine", "", "", direction="higher", kind="score", range=(-np.inf, np.inf), on_failure=0),
         rate_metric("near", "", reducer=POOLED, label="Near"),
@@ -70,7 +72,9 @@ class Tracks(Protocol):
         return [Case(str(i), None, labels={"side": "lr"[i % 2]}, size=int(frames)) for i in range(cases)]
 
     def score(self, trial):
-        record, errors = Record(), trial.prediction
+        record, errors = Record(), np.where(trial.prediction < 0, np.nan, trial.prediction)
+        record.add_mean("hand", np.abs(trial.prediction))
+        record.values["total"] = np.nansum(errors)
         record.add_mean("error", errors)
         record.add_mean("large", errors[errors > 5])
         record.add_mean("near", errors < 10)

@@ -120,19 +120,32 @@ def _missing_frames(name: str, run: Run, other: Run, partners: Ints) -> Floats:
     if run.gaps is None:
         return np.zeros(len(partners)) if counts_failures else by_count
 
-    by_mask = np.zeros(len(partners))
+    by_mask, is_masked = np.zeros(len(partners)), np.zeros(len(partners), bool)
     for trial, valid in run.gaps.items():
         theirs = (other.gaps or {}).get(partners.item(trial))
-        if theirs is None or len(theirs) != len(valid):
-            theirs = np.ones(len(valid), bool)
-        by_mask[trial] = np.sum(theirs & ~valid) / max(int(theirs.sum()), 1)
+        by_mask[trial], is_masked[trial] = _share_lacking(valid, theirs, by_count.item(trial)), True
     if counts_failures:  # with as many items as its partner, it has counted the missing frames as misses
         return np.where(by_count > 0, by_mask, 0)
     if name not in run.columns:
         return by_mask
-    is_masked = np.isin(np.arange(len(partners)), list(run.gaps)) & _has_frames(name, run)
+    # A drift or a median rests on the frames without being their mean. An object's size does not rest on them.
+    if run.metrics[name].frame_coverage is None:
+        is_masked &= _has_frames(name, run)
     # Fewer items alone are no fault: the metric may be undefined in frames that were scored.
     return np.where(is_masked, by_mask, by_count * run.has_fault)
+
+
+def _share_lacking(valid: Bools, theirs: Bools | None, by_count: float) -> float:
+    """The share of the other run's frames that are not among the `valid` ones.
+
+    One mask serves all parts of a scene. So in a frame that both runs lack, the other may lack only the object and
+    still have scored the hand. Such frames count as far as the numbers of items show them.
+    """
+    if theirs is None or len(theirs) != len(valid):
+        return float(np.mean(~valid))
+    surely = np.sum(theirs & ~valid) / max(int(theirs.sum()), 1)
+    at_most = np.sum(~valid) / np.sum(theirs | ~valid)
+    return float(max(surely, min(by_count, at_most)))
 
 
 def _has_frames(name: str, run: Run) -> Bools:
