@@ -15,7 +15,7 @@ from vitruv.api import Run, save
 from vitruv.errors import IncompleteError, SetupError
 from vitruv.evaluator import Evaluator
 from vitruv.harness.storing.run import Summary
-from vitruv.standalone import receive, send
+from vitruv.standalone import encoded, receive, send
 from vitruv.version import __version__
 
 
@@ -113,7 +113,7 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         while request := receive(sys.stdin.buffer):
             error, value = _answer(requests, *request)
-            send(replies, {"error": error, "value": value, "warnings": warnings.pending})
+            send(replies, encoded({"error": error, "value": value, "warnings": warnings.pending}))
             warnings.pending = []
     if hasattr(requests, "evaluator"):
         requests.evaluator.close()

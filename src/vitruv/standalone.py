@@ -35,13 +35,16 @@ class IncompleteError(Exception):
     """The work was cut short by something other than your data, such as a full disk."""
 
 
-def send(stream: IO[bytes], message: Any) -> None:
+def encoded(message: Any) -> list[Any]:
     """A message is a line of JSON, followed by the bytes of each array in it."""
     arrays: list[Any] = []
     line = json.dumps(_described(message, arrays))
-    stream.write(line.encode() + b"\n")
-    for array in arrays:
-        stream.write(array.reshape(-1).view(np.uint8).data)
+    return [line.encode() + b"\n", *(array.reshape(-1).view(np.uint8).data for array in arrays)]
+
+
+def send(stream: IO[bytes], parts: list[Any]) -> None:
+    for part in parts:
+        stream.write(part)
     stream.flush()
 
 
@@ -61,8 +64,8 @@ def receive(stream: Any) -> Any:
 
 
 def _described(value: Any, arrays: list[Any]) -> Any:
-    if isinstance(value, np.generic):
-        value = np.asarray(value)
+    if isinstance(value, (np.str_, np.integer, np.bool_)):
+        value = value.item()
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, os.PathLike):
@@ -140,8 +143,12 @@ class _Child:
             raise SetupError("An Evaluator works only in the process that made it. Make one in each process.")
         if not self.close.alive:
             raise SetupError("This Evaluator is closed. Make a new one.")
+        try:
+            request = encoded([name, os.getcwd(), *arguments])
+        except (TypeError, ValueError, RuntimeError) as error:  # such as a sparse tensor
+            raise SetupError(f"A value cannot be sent: {error}") from None
         with self._lock:
-            reply = self._exchange([name, os.getcwd(), *arguments])
+            reply = self._exchange(request)
         for warning in reply["warnings"]:
             logging.getLogger("vitruv").warning("%s", warning)
         if reply["error"]:
@@ -154,8 +161,6 @@ class _Child:
         try:
             send(self._process.stdin, request)
             return receive(self._process.stdout)
-        except SetupError:  # nothing was sent
-            raise
         except (EOFError, OSError):
             self.close()
             raise IncompleteError(
@@ -173,7 +178,7 @@ def _end(process: Any, owner: int) -> None:
         return
     # A fork keeps the pipe open, so closing our end is not enough.
     with contextlib.suppress(OSError):
-        send(process.stdin, None)
+        send(process.stdin, encoded(None))
     for pipe in (process.stdin, process.stdout):
         with contextlib.suppress(OSError):
             pipe.close()

@@ -67,6 +67,10 @@ def test_it_scores_and_saves_as_vitruv_does(project, tmp_path):
                 evaluator.add(case, rotations=np.eye(3))
             except vitruv.SetupError as error:
                 message = str(error)
+            try:
+                evaluator.add(case, state=type("Sparse", (), {"__array__": lambda *_, **__: int("sparse")})())
+            except vitruv.SetupError:  # what cannot be sent costs nothing that was added
+                pass
             run = evaluator.result(out="run")
             evaluator.reset()
             empty = evaluator.result()

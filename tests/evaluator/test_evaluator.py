@@ -8,6 +8,7 @@ from harness.heights import HandPose, hands, write_hands
 from threadpoolctl import threadpool_info
 
 import vitruv
+from vitruv.harness import Metric, PerRun, Record
 
 TRUTH, PREDICTED = hands()
 
@@ -140,6 +141,21 @@ def test_it_keeps_no_prediction_and_changes_no_global_state(gt):
         evaluator.result().table()
 
         assert state() == before
+
+
+def test_arrays_that_a_record_keeps_do_not_follow_the_trainers_buffer(gt):
+    class Keeping(HandPose):
+        catalogue = (Metric("mean", "", "", PerRun(lambda results: results[0].record.arrays["kept"].mean())),)
+
+        def score(self, trial):
+            return Record(arrays={"kept": trial.archive().array("joints")})
+
+    buffer = PREDICTED["clip0"].copy()
+    with vitruv.Evaluator(Keeping, gt=gt) as evaluator:
+        evaluator.add("clip0", joints=buffer)
+        buffer.fill(7)
+
+        assert evaluator.result().scalars() == {"mean": PREDICTED["clip0"].mean()}
 
 
 def test_a_protocol_that_reads_no_arrays_says_so(cli, tmp_path):

@@ -1,5 +1,7 @@
 """What the guide's first example gets without declaring it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from documents import blocks
@@ -7,7 +9,21 @@ from harness.heights import HandPose, Heights, hands, write_hands
 
 import vitruv
 from vitruv.digest import digest
-from vitruv.harness import POOLED, Case, Fault, Metric, Protocol, Record, Status, rate_metric, sequence_record
+from vitruv.harness import (
+    POOLED,
+    Arrays,
+    Case,
+    Fault,
+    Mask,
+    Metric,
+    Options,
+    Points,
+    Protocol,
+    Record,
+    Status,
+    rate_metric,
+    sequence_record,
+)
 
 TRUTH, PREDICTED = hands()
 
@@ -75,6 +91,122 @@ def test_a_failure_weighs_the_same_with_no_layout_and_no_size(score):
 
     assert run.metrics["pck"].value == pytest.approx(100 * hits(some) / JOINTS)
     assert (run.counts["nan"], run.counts["missing"]) == (1, 5)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda joints, path: path,
+        lambda joints, path: joints.tolist(),
+        lambda joints, path: joints.transpose(1, 0, 2),
+        lambda joints, path: {"faces": np.zeros((1538, 3)), "joints": joints},
+    ],
+    ids=["path", "list", "joints first", "beside a longer array"],
+)
+@pytest.mark.parametrize("kept", [1, 6])
+def test_a_failure_weighs_its_frames_in_any_form_of_ground_truth(score, tmp_path, wrap, kept):
+    class Wrapped(OwnReader):
+        def schedule(self):
+            return [Case(name, wrap(joints, tmp_path / f"gt/{name}.npz")) for name, joints in TRUTH.items()]
+
+        def score(self, trial):
+            return super().score(replace(trial, case=Case("", TRUTH[trial.case.id])))
+
+    some = dict(list(PREDICTED.items())[:kept])
+
+    run = score(some, Wrapped)
+
+    assert (run.metrics["pck"].value, run.warnings) == (pytest.approx(100 * hits(some) / JOINTS), [])
+
+
+def test_a_weight_that_nothing_shows_is_called_an_estimate(score):
+    class Hidden(OwnReader):
+        def schedule(self):
+            return [Case(name, name) for name in TRUTH]
+
+        def score(self, trial):
+            return super().score(replace(trial, case=Case("", TRUTH[trial.case.id])))
+
+    assert score(PREDICTED, Hidden).warnings == []
+    assert "Give each `Case` its `size`" in score(dict(list(PREDICTED.items())[:6]), Hidden).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("direction", "measure"),
+    [
+        ("higher", lambda errors: errors < 0.02),
+        ("lower", lambda errors: errors >= 0.02),
+        ("higher", lambda errors: np.where(np.isnan(errors), np.nan, errors < 0.02)),
+        ("higher", lambda errors: errors[~np.isnan(errors[:, 0])] < 0.02),
+    ],
+)
+def test_stopping_early_never_pays_however_a_rate_treats_nan(score, direction, measure):
+    class Own(HandPose):
+        catalogue = (rate_metric("rate", "", reducer=POOLED, direction=direction),)
+
+        def score(self, trial):
+            errors, record = np.linalg.norm(trial.prediction["joints"] - trial.case.truth["joints"], axis=-1), Record()
+            record.add_mean("rate", measure(errors))
+            return record
+
+    short = {name: joints[:3] for name, joints in list(PREDICTED.items())[:6]}
+
+    value = score(short, Own).metrics["rate"].value
+
+    assert (value if direction == "higher" else 100 - value) == pytest.approx(100 * hits(short) / JOINTS)
+
+
+def test_means_added_piece_by_piece_are_pooled():
+    record = Record()
+
+    for piece in ([1, 2, 3], [np.nan], 10, [4, np.nan]):
+        record.add_mean("error", piece, 2)
+
+    assert (record.values, record.items, record.extremes) == ({"error": 8}, {"error": 5}, {"error": (2, 20)})
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_an_error_that_is_not_finite_fails_its_case_with_no_layout(score, bad):
+    class Plain(OwnReader):
+        catalogue = OwnReader.catalogue[:1]
+
+        def score(self, trial):
+            return Record(values={"mpjpe": np.abs(np.load(trial.files[0])["joints"] - trial.case.truth).mean()})
+
+    run = score(PREDICTED | {"clip2": np.full_like(PREDICTED["clip2"], bad)}, Plain)
+
+    assert [(trial.case, trial.status) for trial in run.failed] == [("clip2", "nan")]
+
+
+def test_score_cannot_change_the_ground_truth_for_the_next_seed(score):
+    class InPlace(HandPose):
+        def score(self, trial):
+            trial.case.truth["joints"] *= 1000
+
+    with pytest.raises(ValueError, match="read-only"):
+        score(PREDICTED, InPlace)
+
+
+@pytest.mark.parametrize("fields", [{"joints": Points(2, "T", 21)}, {"valid": Mask("T", 21)}])
+def test_a_layout_whose_frames_could_not_be_followed_is_refused(fields):
+    with pytest.raises(ValueError, match="frames"):
+        Arrays(**fields)
+
+
+def test_options_of_any_type_are_signed_by_their_value(score):
+    class Many(Options):
+        aligned: bool | None = None
+        fingers: list[int] | None = None
+        weights: dict[str, float] = {"wrist": 1}
+        threshold: float = 20
+
+    kind = type("Own", (HandPose,), {"options_type": Many})
+    changes = [{}, {"aligned": False}, {"aligned": True}, {"fingers": []}, {"weights": {"wrist": 2}}]
+
+    signatures = [score(PREDICTED, kind, **change).signature for change in changes]
+
+    assert len(set(signatures)) == len(changes)
+    assert score(PREDICTED, kind, weights={"wrist": "1.0"}).signature == signatures[0]
 
 
 def test_a_mistyped_value_stops_the_run(score):

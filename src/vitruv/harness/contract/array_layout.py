@@ -59,6 +59,10 @@ class Arrays(FilePerCase):
     takes_arrays = True
 
     def __init__(self, **fields: Field) -> None:
+        if any(TIME in field.shape[1:] for field in fields.values()):
+            raise ValueError(f'"{TIME}" stands for the frames, which must be the first axis')
+        if VALID in fields and (fields[VALID].kind, fields[VALID].shape) != ("mask", (TIME,)):
+            raise ValueError(f'`{VALID}` names the valid frames, a Mask("{TIME}"). Give any other array another name')
         self.fields = fields
         described = (
             f"{'optionally ' if not field.is_required else ''}{name} ({', '.join(map(str, field.shape))})"
@@ -124,7 +128,8 @@ class Arrays(FilePerCase):
         return arrays, lengths
 
     def _of_frames(self, arrays: Mapping[str, Array], keep: Bools) -> dict[str, Array]:
-        return {name: array[keep] if self.fields[name].has_frames else array for name, array in arrays.items()}
+        """Copies, which a protocol may change or keep although the arrays are a trainer's."""
+        return {name: array[keep] if self.fields[name].has_frames else array.copy() for name, array in arrays.items()}
 
     def _faults(self, arrays: Mapping[str, Array], frames: int) -> list[Fault]:
         faults = []
@@ -150,6 +155,8 @@ class _Truth(dict[str, Array]):
 
     def __init__(self, arrays: Mapping[str, Array], keep: Bools, lengths: Mapping[str, int]) -> None:
         super().__init__(arrays)
+        for array in arrays.values():  # `score` would otherwise hand its own changes on to the next seed or epoch
+            array.flags.writeable = False
         self.keep, self.lengths = keep, lengths
         if VALID in self:
             self["frame_ids"] = np.flatnonzero(keep)

@@ -69,25 +69,35 @@ class Record:
     """For a trial that `is_probed`, its errors under the usual slips."""
     undefined: tuple[str, ...] = ()
     """The values of which `add_mean` was given only NaN."""
+    averaged: tuple[tuple[str, Floats, float], ...] = field(default=(), compare=False, repr=False)
+    """What `add_mean` was given, until the harness has counted the lost frames in it. It is not stored."""
 
     def add_mean(self, name: str, values: ArrayLike, scale: float = 1.0) -> None:
         """Keep the mean and the number of the `values` that are not NaN. With none, the trial has no such value.
 
-        Their first axis is taken for the frames.
+        Their first axis is taken for the frames. A further call with the same name pools its values with these.
         """
         given = np.asarray(values, dtype=np.float64)
+        self.averaged += ((name, given, scale),)
         numbers = given.ravel()
         total = float(numbers.sum())
         if math.isnan(total):
             numbers = numbers[~np.isnan(numbers)]
             total = float(numbers.sum())
-        if len(numbers):
-            self.values[name], self.items[name] = total / len(numbers) * scale, len(numbers)
-        elif given.size:
-            self.undefined += (name,)
-        if len(numbers) > 1:
+        if not len(numbers):
+            self.undefined += (name,) if given.size else ()
+            return
+        mean, count, ends = total / len(numbers) * scale, len(numbers), list[float]()
+        if count > 1:
             frames = numbers if given.ndim == 1 else _frame_means(given)
-            self.extremes[name] = float(frames.min()) * scale, float(frames.max()) * scale
+            ends = [float(frames.min()) * scale, float(frames.max()) * scale]
+        if name in self.values and name in self.items:
+            earlier, weight = self.values[name], self.items[name]
+            ends += [mean, *self.extremes.get(name, [earlier])]
+            mean, count = (mean * count + earlier * weight) / (count + weight), count + int(weight)
+        self.values[name], self.items[name] = mean, count
+        if ends:
+            self.extremes[name] = min(ends), max(ends)
 
 
 def _frame_means(values: Floats) -> Floats:

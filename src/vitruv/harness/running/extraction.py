@@ -8,7 +8,7 @@ from vitruv.digest import digest, short_digest
 from vitruv.harness.contract.protocol import AnyProtocol
 from vitruv.harness.contract.trials import Record, Result, Status, Trial
 from vitruv.harness.running.plan import Plan
-from vitruv.harness.running.safeguards import fail_if_undefined
+from vitruv.harness.running.safeguards import safeguarded
 from vitruv.harness.running.signing import record_settings
 from vitruv.harness.storing.store import Store
 
@@ -83,9 +83,8 @@ def results_of(trials: Sequence[Trial[Any]], records: Mapping[tuple[str, str], R
 
 
 def extract_now(plan: Plan, extract: Extract, trials: Sequence[Trial[Any]]) -> list[Record]:
-    rates = {source for metric in plan.metrics if metric.kind == "rate" for source in metric.sources}
     records = extract(plan.protocol, trials) if trials else []
-    return [fail_if_undefined(record, rates) if record.undefined else record for record in records]
+    return [safeguarded(trial, record, plan.metrics) for trial, record in zip(trials, records, strict=True)]
 
 
 def extract_changed(plan: Plan, extract: Extract, settings: str, tasks: Sequence[Task]) -> list[Outcome]:

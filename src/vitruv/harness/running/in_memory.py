@@ -76,7 +76,10 @@ class Collection:
                         f"Case {key[0]} already has another prediction for seed {key[1]}. A trial has one, so that "
                         "none is picked among several.\nCall `reset()` before each epoch, or give each its `seed`."
                     )
-                fresh[key] = record
+                if not earlier:
+                    # A view would follow the trainer's buffer, and keep all of it alive.
+                    record.arrays = {name: array.copy() for name, array in record.arrays.items()}
+                    fresh[key] = record
             self._records |= fresh
 
     def share(self) -> bytes:

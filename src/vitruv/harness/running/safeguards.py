@@ -1,24 +1,63 @@
 """What keeps a figure right where a protocol's author has left something unsaid, or has mistyped it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from vitruv.errors import SetupError, listing
-from vitruv.harness.contract.metric import Average, Metric, PerRun
+from vitruv.harness.contract.array_layout import Arrays
+from vitruv.harness.contract.layout import FilePerCase
+from vitruv.harness.contract.metric import Metric, PerRun
 from vitruv.harness.contract.protocol import AnyProtocol
-from vitruv.harness.contract.trials import Case, Record, Result, Status
+from vitruv.harness.contract.trials import Record, Result, Status, Trial
 
 
-def fail_if_undefined(record: Record, rates: set[str]) -> Record:
+def safeguarded(trial: Trial[Any], record: Record, metrics: Sequence[Metric]) -> Record:
+    """The record as it is stored. A prediction that is not finite neither stays `ok` nor gains by it."""
+    if isinstance(trial.layout, Arrays) and record.valid is not None and not record.valid.all():
+        _count_lost_frames(record, metrics)
+    record.averaged = ()
+    if type(trial.layout).read is FilePerCase.read:  # nothing has looked at the prediction's values
+        for name, value in list(record.values.items()):
+            if math.isinf(value):
+                return Record(Status.NAN, f"`{name}` is infinite")
+            if math.isnan(value):
+                del record.values[name]
+                record.undefined += (name,)
+    return _fail_if_undefined(record, metrics) if record.undefined else record
+
+
+def _fail_if_undefined(record: Record, metrics: Sequence[Metric]) -> Record:
     """A trial whose errors are all NaN is not `ok`. Its rates say nothing: a comparison with NaN is simply false."""
+    rates = {source for metric in metrics if metric.kind == "rate" for source in metric.sources}
     if record.status == Status.OK and not record.values.keys() - rates and set(record.undefined) - rates:
         return replace(record, status=Status.NAN, reason=f"`{record.undefined[0]}` is NaN throughout", values={})
     return record
+
+
+def _count_lost_frames(record: Record, metrics: Sequence[Metric]) -> None:
+    """A lost frame is worth what a failed trial is, whatever the protocol has made of its NaN."""
+    assert record.valid is not None
+    recounted = Record()
+    for name, values, scale in record.averaged:
+        worths = {metric.on_failure for metric in metrics if name in metric.sources}
+        if len(worths) != 1 or (worth := worths.pop()) is None:
+            continue
+        if values.shape[:1] == record.valid.shape:
+            values = values[record.valid]
+        if values.shape[:1] == (record.valid.sum(),):
+            whole = np.full((len(record.valid), *values.shape[1:]), float(worth))
+            whole[record.valid] = values * scale
+            recounted.add_mean(name, whole)
+        else:
+            recounted.add_mean(name, values, scale)
+    record.values |= recounted.values
+    record.items |= recounted.items
+    record.extremes |= recounted.extremes
 
 
 def require_named_values(protocol: AnyProtocol, metrics: Sequence[Metric], results: Sequence[Result[Any]]) -> None:
@@ -41,57 +80,3 @@ def require_named_values(protocol: AnyProtocol, metrics: Sequence[Metric], resul
         if metric.on_failure is not None and not type(protocol).__module__.startswith("vitruv."):
             others = f", only {listing(f'`{name}`' for name in sorted(unread))}" if unread else ""
             protocol.findings.unavailable[metric.name] = f"no record has a value `{absent[0]}`{others}"
-
-
-def weighed(
-    cases: Sequence[Case[Any]], metrics: Sequence[Metric], results: Sequence[Result[Any]]
-) -> Sequence[Case[Any]]:
-    """The cases, each with what a failed trial of it weighs in a pooled metric, where the protocol has not said."""
-    pooled = {
-        source
-        for metric in metrics
-        if metric.on_failure is not None and isinstance(metric.reducer, Average) and metric.reducer.by_items
-        for source in metric.sources
-        if not any(source in case.sizes for case in cases)
-    }
-    inferred = {source: sizes for source in pooled if (sizes := _sizes(source, cases, results))}
-    if not inferred:
-        return cases
-    return [
-        replace(case, sizes={**case.sizes, **{source: sizes[index] for source, sizes in inferred.items()}})
-        for index, case in enumerate(cases)
-    ]
-
-
-def _sizes(source: str, cases: Sequence[Case[Any]], results: Sequence[Result[Any]]) -> list[float] | None:
-    """A trial's items are usually its case's frames times a constant, such as the number of joints."""
-    items = {
-        result.case.id: result.record.items.get(source, 1)
-        for result in results
-        if result.record.status == Status.OK and source in result.record.values
-    }
-    is_declared = any(case.size != 1 for case in cases)
-    if not items or all(items.get(case.id, case.size) == case.size for case in cases):
-        return None
-    frames = [case.size if is_declared else _frames(case.truth) for case in cases]
-    per_frame = [
-        items[case.id] / count for case, count in zip(cases, frames, strict=True) if count and case.id in items
-    ]
-    if len(set(per_frame)) == 1 and per_frame[0] >= 1 and float(per_frame[0]).is_integer():
-        return [count * per_frame[0] for count in frames]
-    if is_declared:
-        return None
-    return [count * fmean(per_frame) for count in frames]
-
-
-def _frames(truth: object) -> int:
-    """The length of the longest array in a ground truth, or 1 if it has none."""
-    if isinstance(truth, np.ndarray):
-        return max(len(truth), 1) if truth.ndim else 1
-    if isinstance(truth, Mapping):
-        parts = list(truth.values())
-    elif is_dataclass(truth):
-        parts = [getattr(truth, field.name) for field in fields(truth)]
-    else:
-        parts = list(truth) if isinstance(truth, tuple) else []
-    return max(map(_frames, parts), default=1)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from vitruv.digest import digest, short_digest
@@ -21,8 +22,10 @@ OWN_FIELDS = ("v", "manifest", "gt", "study", "ci", "b", "seed")
 
 def sign_options(protocol: AnyProtocol) -> None:
     """An option that is not in use leaves no field, so a protocol can gain one and its runs stay comparable."""
+    fields = type(protocol.options).model_fields
     for name, value in own_options(protocol.options, None).items():
-        if value is None or value is False or value == []:
+        is_off = (value is False or value == []) and fields[name].default is not None
+        if value is None or is_off:
             continue
         plain = _hashable(value)
         is_short = isinstance(plain, str | int | float) and re.fullmatch(r"[\w.+-]{1,24}", str(plain))
@@ -72,6 +75,8 @@ def _hashable(value: Any) -> Any:
         return int(value)
     if isinstance(value, list | tuple):
         return [_hashable(item) for item in value]
+    if isinstance(value, Mapping | BaseModel):
+        return {str(_hashable(key)): _hashable(item) for key, item in dict(value).items()}
     if isinstance(value, set | frozenset):
         return {digest(_hashable(item)) for item in value}
     return to_jsonable_python(value, serialize_unknown=True)

@@ -21,8 +21,9 @@ from vitruv.harness.running.declarations import warn_of_idle_gates
 from vitruv.harness.running.drafts import seed_figures
 from vitruv.harness.running.plan import Plan
 from vitruv.harness.running.reduction import Reduction
-from vitruv.harness.running.safeguards import require_named_values, weighed
+from vitruv.harness.running.safeguards import require_named_values
 from vitruv.harness.running.slips import likely_slips
+from vitruv.harness.running.weights import weighed
 from vitruv.harness.storing.destination import Origin
 from vitruv.harness.storing.run import Estimate, Reference, Run, TrialRow
 from vitruv.harness.storing.sharing import without_paths
@@ -83,7 +84,7 @@ def summarise_values(
     seed_scores = score_seeds(plan, results)
     require_named_values(protocol, plan.metrics, results)
     shared = partial(_shareable, known=[path for _, path in given_paths(protocol.options)])
-    cases, unavailable = weighed(plan.cases, plan.metrics, results), shared(findings.unavailable)
+    cases, unavailable = weighed(plan.cases, plan.metrics, results, findings), shared(findings.unavailable)
     cluster_noun = "cluster" if context.has_other_clusters else about.cluster_noun
     reduction = Reduction(cases, results, plan.metrics, unavailable, seed_scores, about.grouping, cluster_noun)
     metrics = reduction.values()
