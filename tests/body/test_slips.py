@@ -110,6 +110,25 @@ def test_a_misspelt_key_is_named_on_either_side(study):
     assert "meant as `frame_ids`" in second
 
 
+def test_frame_numbers_under_a_near_name_fail_the_case_and_are_not_shifted(study):
+    study.gt(joints=TRUE)
+    study.pred(joints=NOISY[3:], frame_id=np.arange(3, 40))
+
+    run = study.score()
+
+    assert (run.trials[0].status, run.metrics["world_mpjpe"].value) == ("invalid", None)
+    assert "Rename it to `frame_ids`" in run.trials[0].reason
+    assert "meant as `frame_ids`" in run.warnings[0]
+
+
+def test_a_true_mask_under_a_near_name_stops_the_run(study):
+    study.gt(joints=TRUE, valid_mask=np.arange(40) > 3)
+    study.pred(joints=NOISY)
+
+    with pytest.raises(vitruv.SetupError, match="Rename it to `valid`"):
+        study.score()
+
+
 def test_dropping_the_worst_frames_buys_no_verdict(study):
     rng = np.random.default_rng(0)
     for case in map(str, range(12)):

@@ -135,7 +135,7 @@ def test_a_bad_set_up_stops_the_run_with_its_place(study, cli, name, text, messa
     assert message in study.refusal(cli)
 
 
-@pytest.mark.parametrize(("rules", "column"), [("[goal]\nrevolute_deg = 1", "goal"), ("", "q_goal")])
+@pytest.mark.parametrize(("rules", "column"), [("[goal]\nrevolute_deg = 1", "target"), ("", "q_goal")])
 def test_half_a_goal_does_not_silently_turn_success_into_survival(study, rules, column):
     study.declare(rules)
     study.schedule(f"case,frames,joint_type,{column} a,2,revolute,1 b,2,revolute,1")
@@ -208,15 +208,42 @@ def test_a_negative_distance_ends_the_prefix(study):
 @pytest.mark.parametrize(
     ("name", "text", "warning"),
     [
-        ("pred/trial.csv", "case,status a,crash", "`trial.csv` is ignored. If it is meant as `trials.csv`"),
-        ("pred/steps.csv", "case,step,h,status a,0,1,crash", "Declare crashes and timeouts in trials.csv"),
+        ("pred/trial.csv", "case,status a,ok", "`trial.csv` is ignored. If it is meant as `trials.csv`"),
+        ("pred/steps.csv", "case,step,h,status a,0,1,running", "Declare crashes and timeouts in trials.csv"),
         ("pred/steps.csv", "case,step,h,human_errors a,0,1,1", "If it is meant as `human_error`"),
-        ("gt/manifest.csv", "case,frames,cluster_id a,2,x b,2,x", "If it is meant as `cluster`"),
+        ("gt/manifest.csv", "case,frames,cluster_id a,2,x b,2,y", "If it is meant as `cluster`"),
     ],
 )
 def test_what_would_be_ignored_under_a_near_name_is_named(study, name, text, warning):
     study.write(name, text.replace(" ", "\n"))
     assert [warning in found for found in study.score().warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("pred/Trial.csv", "case,status a,crash", "Rename it to `trials.csv`"),
+        ("pred/steps.csv", "case,step,h,status a,0,1,ok a,1,1,Crash", "Declare crashes and timeouts in trials.csv"),
+        ("gt/manifest.csv", "case,frames,cluster_id a,2,x b,2,x", "Rename it to `cluster`"),
+        ("gt/manifest.csv", "case,frames,joint_type,q_goals a,2,revolute,1", "Rename it to `q_goal`"),
+        ("gt/manifest.csv", "case,frames,random_seed a,2,0 a,2,1", "If it is meant as `seed`"),
+    ],
+)
+def test_a_near_name_that_would_change_a_figure_stops_the_run(study, cli, name, text, advice):
+    study.declare('[[terminate]]\ncolumn = "h"\nbelow = 0.5\n[goal]\nrevolute_deg = 5\n')
+    study.write(name, text.replace(" ", "\n"))
+    assert advice in study.refusal(cli)
+
+
+@pytest.mark.parametrize("is_table", [True, False])
+def test_logs_at_twice_the_rate_leave_an_earlier_run_whole(study, cli, is_table):
+    first = study.score(out=study.root / "run")
+    study.results(logs(a=4, b=4))
+    if not is_table:
+        (study.pred / "steps.csv").unlink()
+        vitruv.save("physics", study.pred, "a", h=[1, 1, 1, 1])
+    assert "2 times the rate" in study.refusal(cli, "--out", study.root / "run")
+    assert vitruv.load(study.root / "run").metrics == first.metrics
 
 
 def test_a_saved_rollout_cannot_hide_an_error_that_others_have(study):

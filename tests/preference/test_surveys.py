@@ -35,6 +35,27 @@ def test_an_export_counts_those_who_did_not_answer(study, export, is_one_form):
     assert not run.warnings
 
 
+def test_mturk_may_have_a_row_for_each_item_and_one_column_for_all(study):
+    study.declare(STUDY)
+    rows = "1,A1,c,1.png,real,ours|b 2,A1,c,2.png,real,b|ours 3,A2,c,1.png,real,b|ours 4,A2,c,2.png,real,b|ours"
+    study.schedule(f"trial,participant,column,item,question,shown {rows}")
+    answers = "A1,x,2.png,Left A1,x,1.png,Left A2,x,1.png,Right"
+    study.results(f"WorkerId,Input.label,Input.file,Answer.c,Approve,Reject {answers}")
+    assert [study.values()[name] for name in ("preference_rate", "loss_rate", "coverage")] == [50, 25, 0.75]
+
+
+@pytest.mark.parametrize(
+    "export",
+    ["Timestamp,Q1 0:06:16,ours 0:06:16,b", "StartDate,ResponseId,Q1 Anfang,Antwort-ID,Welche? 1,R_a,ours 2,R_b,b"],
+    ids=["two people in one second", "Qualtrics without its row of ids"],
+)
+def test_a_copy_of_the_export_lists_exactly_its_people(study, export):
+    study.schedule("column,item,question,shown Q1,door,real,ours|b")
+    study.write("gt/participants.csv", export.replace(" ", "\n"))
+    study.results(export)
+    assert [study.values()[name] for name in ("preference_rate", "coverage")] == [50, 1]
+
+
 def test_a_column_named_for_its_item_needs_no_declaring(study):
     study.schedule("trial,participant,item,question,shown 1,p,door,real,ours|b 2,p,lid,real,ours|b")
     study.results("participant,Door,lid_real p,ours,b")

@@ -37,7 +37,7 @@ def test_rows_of_totals_are_no_cases(study):
 @pytest.mark.parametrize(
     ("scores", "warning"),
     [
-        ("case,seed,e,run_status a,0,1,timeout", "`run_status` is ignored. If it is meant as `status`"),
+        ("case,seed,e,run_status a,0,1,ok", "`run_status` is ignored. If it is meant as `status`"),
         ("case,seed,e a,0,1 b,0,-1 ", "line 3: `e` is -1, but a distance or an angle is never negative"),
         ("case,seed,e a,0,120.5 a,1,130.5 b,0,14", "line 4 looks cut short"),
     ],
@@ -45,6 +45,22 @@ def test_rows_of_totals_are_no_cases(study):
 def test_a_likely_slip_is_scored_and_named(study, scores, warning):
     study.results(scores)
     assert [warning in found for found in study.score().warnings] == [True]
+
+
+@pytest.mark.parametrize("word", ["timeout", "Failed"])
+def test_failures_under_a_near_name_stop_the_run(study, cli, word):
+    study.results(f"case,seed,e,run_status a,0,1,ok b,0,1,{word}")
+    assert "`run_status` would be ignored, but it declares failures" in study.refusal(cli)
+
+
+def test_clusters_under_a_near_name_stop_the_run(study, cli):
+    assert "Rename it to `cluster`" in study.refusal(cli, "--manifest", study.write("m.csv", "case,clusters\na,x\nb,x"))
+
+
+@pytest.mark.parametrize("totals", ["Total,20", "total,20", "Mean,10"])
+def test_a_manifest_may_end_in_totals(study, totals):
+    run = study.score(manifest=study.write("m.csv", f"case,frames\na,10\nb,10\n{totals}\n"))
+    assert {trial.case for trial in run.trials} == {"a", "b"}
 
 
 def test_a_declared_range_allows_a_signed_distance_and_a_label_changes_no_signature(study):
@@ -60,7 +76,7 @@ def test_a_declared_range_allows_a_signed_distance_and_a_label_changes_no_signat
     [
         ("pred/methods.toml", 'name = "Ours"', "If it is meant as `method.toml`"),
         ("pred/method.toml", '[settings]\nepoch = 4\nprivileges = ["gt_cad"]', "`privileges` stands under [settings]"),
-        ("subset.csv", "case,clusters\na,x\nb,x\n", "If it is meant as `cluster`"),
+        ("subset.csv", "case,clusters\na,x\nb,y\n", "If it is meant as `cluster`"),
     ],
 )
 def test_a_disclosure_or_a_cluster_that_would_be_lost_is_named(study, name, text, warning):

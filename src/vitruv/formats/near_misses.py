@@ -40,6 +40,11 @@ def ignored(noun: str, name: str, meant: str) -> str:
     return f"the {noun} `{name}` is ignored. If it is meant as `{meant}`, rename it."
 
 
+def must_rename(noun: str, name: str, meant: str, stake: str) -> str:
+    """For a near miss that would change a figure, which no warning makes good. `stake` is what it seems to do."""
+    return f"the {noun} `{name}` would be ignored, but it {stake}. Rename it to `{meant}`, or remove it"
+
+
 def misnamed_files(folder: Path, known: Iterable[str]) -> list[str]:
     """The `near_miss_warnings` of a folder, in which letter case does not matter."""
     if not os.path.isdir(folder):

@@ -16,7 +16,7 @@ import numpy as np
 from vitruv.arrays import Floats
 from vitruv.errors import BadFileError, SetupError, listing, quoted
 from vitruv.formats.files import decoding, identifier
-from vitruv.formats.near_misses import near_miss_warnings, near_misses
+from vitruv.formats.near_misses import must_rename, near_miss_warnings, near_misses
 from vitruv.formats.table_files import Rows, kind_of, open_text, read_parquet, read_sheets
 
 SEPARATORS = ",;\t|"
@@ -125,6 +125,18 @@ class Table:
     def misnamed(self, known: Iterable[str]) -> list[str]:
         """A warning for each column that is not one of `known`, but resembles one that is absent."""
         return near_miss_warnings(self.path, "column", self._positions, map(column_key, known))
+
+    def misspellings(self, column: str, known: Iterable[str]) -> list[str]:
+        """The columns, other than the `known` ones, that resemble an absent `column`."""
+        found = near_misses(self._positions, map(column_key, [column, *known]))
+        return [typed for typed, meant in found.items() if meant == column]
+
+    def require_named_clusters(self, known: Iterable[str]) -> None:
+        """Cases that belong together, taken as independent, give intervals that are too narrow."""
+        for typed in self.misspellings("cluster", known):
+            members = {pair for pair in zip(self.texts(typed), self.texts("case"), strict=True) if pair[0]}
+            if len(members) > len(dict(members)):
+                raise SetupError(f"{self.path}: {must_rename('column', typed, 'cluster', 'groups the cases')}.")
 
     def without_totals(self, column: str, real: Container[str] = ()) -> "Table":
         """Less its last rows of totals: numbers beside a word such as Total or Mean, which is not a `real` name."""

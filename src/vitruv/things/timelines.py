@@ -1,18 +1,21 @@
 """Which frame of a sequence each row of a file is, and which rows the file calls valid."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from vitruv.arrays import Bools, Ints
 from vitruv.errors import BadFileError
+from vitruv.formats.near_misses import must_rename, near_misses
 from vitruv.formats.npz_keys import read_array, read_flags, read_fps, require_same_fps
 from vitruv.formats.numpy_files import Archive
 from vitruv.harness import Fault, Record, Status, sequence_record
 
 TIMELINE_KEYS = ("fps", "valid", "frame_ids")
+OTHER_NAMES_OF_VALID = ("is_valid", "valid_mask", "valid_frame", "valid_frames", "frame_valid")
+"""With any other word, as in `contact_valid`, it may be about something else."""
 RATE_FACTORS = (2, 3, 4)
 FEWEST_FRAMES_FOR_A_RATE = 8
 """With fewer, a few surplus frames are a whole multiple by chance."""
@@ -25,9 +28,13 @@ class Timeline:
     frame_ids: Ints | None
     """The frame that each row is. Without them, that is the row's own number."""
     fps: float | None
+    misnamed: str | None = field(default=None, compare=False)
+    """Why none of a prediction's rows can be trusted."""
 
     @classmethod
     def read(cls, archive: Archive, rows: int) -> Self:
+        if problem := _misnamed_valid(archive, rows):
+            raise BadFileError(archive.path, problem)
         valid = read_flags(archive, "valid", (rows,)) if "valid" in archive else np.ones(rows, bool)
         return cls(valid, read_frame_ids(archive, rows) if "frame_ids" in archive else None, read_fps(archive))
 
@@ -42,6 +49,8 @@ class Timeline:
             return cls(own.valid, None, own.fps)
         if own.fps is None and (problem := other_rate(own.length, len(truth.valid), truth.fps)):
             raise BadFileError(archive.path, problem)
+        if rows < len(truth.valid):
+            return replace(own, misnamed=_misnamed_frame_ids(archive, rows))
         return own
 
     @property
@@ -61,6 +70,8 @@ class Timeline:
 
         It ends at its first fault or false `valid`. A frame that `frame_ids` omits, or that is blank, is skipped.
         """
+        if self.misnamed:
+            return Record(Status.INVALID, self.misnamed, valid=np.zeros(len(scheduled), bool))
         is_answered = np.isin(scheduled, self.among(scheduled), assume_unique=True)
         rows = self.rows(scheduled[is_answered])
 
@@ -84,6 +95,22 @@ def read_frame_ids(archive: Archive, rows: int) -> Ints:
     if not ((ids < 2**53) & (np.floor(ids) == ids) & (ids > np.r_[-1, ids[:-1]])).all():
         raise BadFileError(archive.path, "`frame_ids` should hold whole numbers from 0 on, in rising order")
     return ids.astype(np.intp)
+
+
+def _misnamed_valid(archive: Archive, rows: int) -> str | None:
+    for typed in near_misses(list(archive), ["valid"]):
+        is_meant = typed.isalpha() or typed.lower() in OTHER_NAMES_OF_VALID
+        if is_meant and archive.header(typed).shape == (rows,) and (archive.array(typed) == 0).any():
+            return must_rename("key", typed, "valid", "rules out some frames")
+    return None
+
+
+def _misnamed_frame_ids(archive: Archive, rows: int) -> str | None:
+    """For a prediction with fewer rows than there are frames, which would be set beside the wrong ones."""
+    for typed in near_misses(list(archive), ["frame_ids"]):
+        if archive.header(typed).shape == (rows,) and not np.array_equal(archive.array(typed), np.arange(rows)):
+            return must_rename("key", typed, "frame_ids", "says that its rows are other frames")
+    return None
 
 
 def other_rate(frames: int, true_frames: int, true_fps: float | None) -> str | None:

@@ -218,7 +218,10 @@ class _Listed:
 def _read_manifest(path: Path, findings: Findings) -> dict[str, _Listed]:
     with remedy("--manifest is a table with a column `case` and, if wanted, `cluster`."):
         table = read_table(path, ["case"])
+        # The ground truth is not read yet, and may well have a case called `mean`.
+        table = table.without_totals("case", real={name for name in table.texts("case") if name.islower()} - {"total"})
         rows, clusters = table.rows_by("case"), table.texts("cluster")
+    table.require_named_clusters(["case"])
     findings.warnings += table.warnings + table.misnamed(["case", "cluster"])
     if not rows:
         raise SetupError(f"{path} lists no case. Add a line for each case to score.")

@@ -49,8 +49,9 @@ PAPER = PaperTable(
 BIBTEX = """\
 @article{yang2026interedit,
   title = {{InterEdit}: Navigating Text-Guided Multi-Human {3D} Motion Editing},
-  author = {Yang and Wen and Qi and Kong and Zheng and Liu and Chen and Wu and Yang and Fu and Paudel and
-            {Van Gool} and Peng},
+  author = {Yang, Yebin and Wen, Di and Qi, Lei and Kong, Weitong and Zheng, Junwei and Liu, Ruiping and
+            Chen, Yufan and Wu, Chengzhi and Yang, Kailun and Fu, Yuqian and Paudel, Danda Pani and
+            Van Gool, Luc and Peng, Kunyu},
   journal = {arXiv preprint arXiv:2603.13082},
   year = {2026},
 }"""

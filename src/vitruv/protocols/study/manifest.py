@@ -49,7 +49,9 @@ def read_manifest(
     groups = ["group"] if study.reducer == "macro" else []
     table = read_table(required_table(gt, "manifest", warnings), ["case", *groups, *required])
     table = table.without_totals("case", real=_labelled_cases(table))
-    warnings += table.warnings + table.misnamed(["case", *LABELS, *required, *optional])
+    known = ["case", *LABELS, *required, *optional]
+    table.require_named_clusters(known)
+    warnings += table.warnings + table.misnamed(known)
     for column in groups:
         table.names(column)
     return table
@@ -133,10 +135,8 @@ def rows_by_trial(table: Table, default_seed: str, *, read_seeds: bool = True) -
             f"{both}.\nThe manifest has no seeds, so each --pred is one. "
             "Remove a line, or schedule the seeds in gt/manifest.csv."
         )
-    raise SetupError(
-        f"{both}, seed {seed}.\n"
-        "A trial has one line. Remove one, or give it another seed and schedule that in gt/manifest.csv."
-    )
+    advice = "A trial has one line. Remove one, or give it another seed and schedule that in gt/manifest.csv."
+    raise SetupError("\n".join([f"{both}, seed {seed}.", *table.misnamed(["seed"]), advice]))
 
 
 def keywords(table: Table, column: str, choices: Iterable[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import Field, field_validator, model_validator
 
 from vitruv.errors import SetupError, quoted
+from vitruv.formats.near_misses import must_rename
 from vitruv.formats.tables import column_key
 from vitruv.harness import Case
 from vitruv.harness.contract.settings import Settings
@@ -75,6 +76,8 @@ class Task(NamedTuple):
 
 def read_tasks(gt: Path, study: PhysicsStudy, warnings: list[str]) -> list[Case[Task]]:
     table = read_manifest(gt, study, warnings, ["frames"], ["q_goal", "recon_error"])
+    for typed in table.misspellings("q_goal", []) if study.goal else ():
+        raise SetupError(f"{table.path}: {must_rename('column', typed, 'q_goal', 'seems to set the goals')}.")
     numbers = table.numbers(["frames", "recon_error", "q_goal"] if study.goal else ["frames", "recon_error"])
     cells = {name: [None if math.isnan(v) else v for v in values.tolist()] for name, values in numbers.items()}
     horizons, goals = cells["frames"], cells.get("q_goal", [None] * len(table.rows))

@@ -1,5 +1,6 @@
 """The `study.toml` and the manifest of the `preference` protocol."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -114,17 +115,35 @@ def _participants(gt: Path, warnings: list[str]) -> list[str]:
         )
     table = read_export(path)
     warnings += table.warnings
-    return sorted(set(table.names(next(name for name in PARTICIPANT_COLUMNS if name in table))))
+    table.names(column := next(name for name in PARTICIPANT_COLUMNS if name in table))
+    return sorted(set(people_in(table, column)))
+
+
+def people_in(table: Table, column: str) -> list[str]:
+    """Who gave each row. An anonymous Google Form has only the time, and two people may share a second."""
+    if column != "Timestamp":
+        return table.texts(column)
+    people, seen = [], Counter[str]()
+    for time in table.texts(column):
+        seen[time] += 1
+        people.append(time if seen[time] == 1 else f"{time} ({seen[time]})")
+    return people
 
 
 def read_export(path: Path, *others: Sequence[str]) -> Table:
     """A survey's table with a row for each participant, or a table that has one of the `others` sets of columns."""
     table = read_table(path, *others, *([name] for name in PARTICIPANT_COLUMNS))
-    # Under its header, Qualtrics has a row of the questions' texts and one of their ids.
+    headings = _qualtrics_headings(table)
+    return replace(table, rows=table.rows[headings:], lines=table.lines[headings:]) if headings else table
+
+
+def _qualtrics_headings(table: Table) -> int:
+    """Under its header, Qualtrics has a row of the questions' texts and, but in a workbook, one of their ids."""
     for row, cells in enumerate(table.rows[:2], start=1):
-        if cells[0].startswith('{"ImportId"'):
-            return replace(table, rows=table.rows[row:], lines=table.lines[row:])
-    return table
+        if cells[0].startswith(('{"ImportId"', "{'ImportId'")):
+            return row
+    is_response = [name.startswith("R_") for name in table.texts("ResponseId")[:2]]
+    return int(is_response == [False, True])
 
 
 def pseudonyms(trials: Sequence[str], people: Sequence[str]) -> Mapping[str, str]:

@@ -16,6 +16,7 @@ from vitruv.protocols.study.preference_study import (
     Design,
     PreferenceStudy,
     Shown,
+    people_in,
     pseudonyms,
     read_design,
     read_export,
@@ -86,22 +87,43 @@ def _by_trial(table: Table, design: Design) -> Iterable[Answer]:
 
 
 def _by_participant(table: Table, design: Design) -> Iterator[Answer]:
-    """A person may have several rows, as MTurk has one for each assignment, if they fill different columns."""
-    trials: dict[str, dict[str, int]] = {person: {} for person in design.participants}
+    """A person may have several rows, as MTurk has one for each assignment: for other columns, or other items."""
     columns = _columns(table, design)
-    for at, (person, column) in enumerate(zip(design.participants, columns, strict=True)):
-        if column and trials[person].setdefault(column, at) != at:
-            both = f"{design.trials[trials[person][column]]} and {design.trials[at]}"
-            raise SetupError(f"The trials {both} would both be read from `{column}`. Give each its own `column`.")
+    shares_columns = len(set(zip(design.participants, columns, strict=True))) < len(columns)
+    item_column = _item_column(table, design) if shares_columns else None
 
-    cells = {column: table.texts(column) for column in set(columns) - {""}}
-    candidates = [table.texts(name) for name in PARTICIPANT_COLUMNS if name in table]
-    for row, person in enumerate(max(candidates, key=lambda people: len(trials.keys() & people))):
-        if person not in trials:
+    trials: dict[tuple[str, str], dict[str, int]] = {}
+    for at, (person, item, column) in enumerate(zip(design.participants, design.items, columns, strict=True)):
+        if (first := trials.setdefault((person, item if item_column else ""), {}).setdefault(column, at)) != at:
+            raise SetupError(
+                f"The trials {design.cases[first]} and {design.cases[at]} would both be read from `{column}`. Give "
+                "each its own `column`, or name each `item` as a column `item` or `Input.*` of the export does."
+            )
+
+    cells, everyone = {column: table.texts(column) for column in set(columns)}, set(design.participants)
+    candidates = [people_in(table, name) for name in PARTICIPANT_COLUMNS if name in table]
+    people = max(candidates, key=lambda people: len(everyone.intersection(people)))
+    items = table.texts(item_column) if item_column else [""] * len(people)
+    for row, asked in enumerate(zip(people, items, strict=True)):
+        if asked not in trials:
             yield -1, row, ""
-        for column, at in trials.get(person, {}).items():
+        for column, at in trials.get(asked, {}).items():
             if cells[column][row]:
                 yield at, row, cells[column][row]
+
+
+def _item_column(table: Table, design: Design) -> str | None:
+    """The one column that names the most items. MTurk repeats a batch's own columns as `Input.<name>`."""
+    items, named = set(design.items), {}
+    for name in table.header:
+        if column_key(name) == "item" or column_key(name).startswith("input."):
+            cells = tuple(table.texts(name))
+            named[cells] = name, len(items.intersection(cells))
+    most = max((count for _, count in named.values()), default=0)
+    best = [name for name, count in named.values() if count == most > 0]
+    if len(best) > 1:
+        raise SetupError(f"{table.path}: {listing(map(quoted, best))} could each name a row's item. Keep one.")
+    return best[0] if best else None
 
 
 def _columns(table: Table, design: Design) -> list[str]:
@@ -113,8 +135,9 @@ def _columns(table: Table, design: Design) -> list[str]:
         names = [given] if given else [f"{item}_{question}", f"{question}_{item}", trial, item, question]
         column = next((headers[key] for key in map(column_key, names) if key in headers), "")
         if not column:
+            offered = [name for name in table.header if name.startswith("Answer.")] or table.header
             raise SetupError(
-                f"{table.path} has no column {quoted(names[0])}; it has {listing(map(quoted, table.header), 20)}.\n"
+                f"{table.path} has no column {quoted(names[0])}; it has {listing(map(quoted, offered), 40)}.\n"
                 f"In {design.path}, give each row the `column` of the export that answers it. "
                 "Or save a row for each trial, with the columns `trial` and `choice`."
             )

@@ -1,16 +1,17 @@
 """Matching the rows of a table of results to the scheduled trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vitruv.errors import counted, listing
-from vitruv.formats.near_misses import near_miss_warnings
-from vitruv.formats.tables import Table, column_key
+from vitruv.errors import SetupError, counted, listing
+from vitruv.formats.near_misses import ignored, must_rename
+from vitruv.formats.tables import Table
 from vitruv.harness import Case, Protocol, Status
 from vitruv.protocols.study.manifest import Key, keywords, rows_by_trial, seed_name
 
 STATUSES = {"": Status.OK} | {status.value: status for status in Status}
+FAILURES = {*STATUSES, "fail", "failed", "failure", "error", "crashed"} - {"", "ok"}
 
 
 class Roster:
@@ -29,18 +30,23 @@ class Roster:
         """The table less its totals, and the row of each scheduled trial that has one. `columns` are its scores."""
         table = table.without_totals("case", real={case for case, _ in self.cases})
         self.findings.warnings += table.warnings
-        self.warn_of_misnamed(table, ["case", "seed", "status", *columns])
+        self.findings.warnings += table.misnamed(["case", "seed", *columns])
+        for typed in table.misspellings("status", columns):
+            self.unread_statuses(table.texts(typed), table.path, "column", typed, "status")
         rows = rows_by_trial(table, self.default_seed, read_seeds=self.read_seeds)
         extra = rows.keys() - self.cases.keys()
         self.ignore(table.path, {key: table.lines[rows.pop(key)] for key in extra})
         return table, rows
 
-    def warn_of_misnamed(self, table: Table, known: Sequence[str]) -> None:
-        warnings = table.misnamed(known)
-        self.findings.warnings += warnings
-        # Failures that go unread flatter the method.
-        of_status = near_miss_warnings(table.path, "column", map(column_key, table.header), ["status"])
-        self.findings.doubts += [warning for warning in warnings if warning in of_status]
+    def unread_statuses(self, cells: Iterable[str], place: Path, noun: str, typed: str, meant: str) -> None:
+        """Failures that go unread flatter the method. Words that vitruv does not know may be failures too."""
+        words, warning = set(map(str.lower, cells)), f"{place}: {ignored(noun, typed, meant)}"
+        if words & FAILURES:
+            raise SetupError(f"{place}: {must_rename(noun, typed, meant, 'declares failures')}.")
+        if words <= {"", "ok"}:
+            self.findings.warnings.append(warning)
+        else:
+            self.findings.doubt(warning)
 
     def ignore(self, path: Path, lines: Mapping[Key, int]) -> None:
         """Warn of a file's unscheduled trials, given with a line of each."""

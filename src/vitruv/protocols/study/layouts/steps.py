@@ -1,6 +1,7 @@
 """The two forms of a simulator's log: one table of all steps, or a file of arrays for each rollout."""
 
 import os
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -9,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitruv.arrays import Array, Ints
-from vitruv.errors import BadFileError, SetupError, listing
-from vitruv.formats.files import files_by_stem, identifier, named, subfolders
+from vitruv.errors import BadFileError, SetupError, listing, quoted
+from vitruv.formats.files import entries, files_by_stem, identifier, named, subfolders
 from vitruv.formats.long_tables import LongTable, Piece, open_long_table
-from vitruv.formats.near_misses import misnamed_files, near_miss_warnings
+from vitruv.formats.near_misses import near_miss_warnings, near_misses
 from vitruv.formats.npz_keys import keyword, read_array
 from vitruv.formats.numpy_files import Archive, Loaded, Npz
 from vitruv.formats.table_files import table_in, table_names
@@ -21,8 +22,9 @@ from vitruv.harness import Case, Files, Found, Layout, Reading, Record, Status, 
 from vitruv.harness.running.saving import file_name
 from vitruv.protocols.study.layouts.rollout_log import ERRORS, JOINT, RolloutLog, RowFault
 from vitruv.protocols.study.layouts.rollouts import Rollout, rollouts
-from vitruv.protocols.study.layouts.roster import Roster, spelled, statuses
+from vitruv.protocols.study.layouts.roster import FAILURES, Roster, spelled, statuses
 from vitruv.protocols.study.manifest import Key, required_table
+from vitruv.protocols.study.physics_rates import require_same_rate
 from vitruv.protocols.study.physics_study import Rule, Task
 
 STEPS = "steps"
@@ -44,12 +46,33 @@ def _declared(place: Path, roster: Roster) -> dict[Key, Status]:
     """The failures that `trials.csv` declares."""
     path = table_in(place, "trials", roster.findings.warnings)
     if not os.path.lexists(path):
-        for warning in misnamed_files(place, table_names("trials")):
-            roster.findings.doubt(warning)
+        names = {entry.name.lower(): entry.name for entry in entries(place)}
+        for typed, meant in near_misses(names, table_names("trials")).items():
+            roster.unread_statuses(_statuses_in(place / names[typed]), place, "file", names[typed], meant)
         return {}
     table, rows = roster.match(read_table(path, ["case", "status"]), [])
     found = statuses(table)
     return {key: found[row] for key, row in rows.items() if found[row] != Status.OK}
+
+
+def _statuses_in(path: Path) -> list[str]:
+    try:
+        return read_table(path, ["status"]).texts("status")
+    except SetupError:
+        return ["unknown"]
+
+
+def _require_no_failed_step(path: Path, declared: Iterable[Key]) -> None:
+    """For a log with a column `status`, which is read again for this alone."""
+    with open_long_table(path, ["case", "step"], ["case", "status"]) as table:
+        deque(table.pieces(["step"]), maxlen=0)
+    known = {case for case, _ in declared}
+    for case, word in table.keys:
+        if word.lower() in FAILURES and case not in known:
+            raise SetupError(
+                f"{path}: the column `status` would be ignored, but it has {quoted(word)} for case {case}.\n"
+                "Declare crashes and timeouts in trials.csv, or remove the column."
+            )
 
 
 class StepTable(Layout):
@@ -69,6 +92,10 @@ PRED/steps.csv     a row per step: case, step, each rule's column, and optionall
         with open_long_table(path, ["case", "step"], ["case", "seed"] if roster.read_seeds else ["case"]) as table:
             log, first_lines = _read_log(protocol, table, roster, _required(protocol, cases))
         declared = _declared(place, roster)
+        if "status" in table.header and "status" not in log.columns:
+            _require_no_failed_step(path, declared)
+            warning = f"{path}: the column `status` is ignored. Declare crashes and timeouts in trials.csv."
+            protocol.findings.warnings.append(warning)
         logged = rollouts(log, protocol.study, lambda line: f" ({path.name} line {line})")
         for key, rollout in zip(roster.cases, logged, strict=True):
             if key in first_lines or key in declared:
@@ -76,6 +103,9 @@ PRED/steps.csv     a row per step: case, step, each rule's column, and optionall
                 rollout.declared = declared.get(key, Status.OK)
                 where = f"{path} line {first_lines[key]}" if key in first_lines else f"{place}{os.sep}trials.csv"
                 yield Found(key[0], data=rollout, seed=key[1], where=where)
+
+    def set_up(self, protocol: Any, cases: Sequence[Case[Task]], trials: Sequence[Trial[Task]]) -> None:
+        require_same_rate((trial.case, trial.data.logged or trial.data.length) for trial in trials)
 
     def read(self, protocol: Any, trial: Trial[Task]) -> Reading:
         return Reading(trial.data)
@@ -87,9 +117,7 @@ def _read_log(
     """The log of all the roster's trials, and the first line of each that has one."""
     header, keys, findings = table.header, list(roster.cases), roster.findings
     header.require(required, NO_RULE_IS_SKIPPED)
-    roster.warn_of_misnamed(header, ["case", "seed", "step", *required, *ERRORS, *JOINT])
-    if "status" in header and "status" not in required:
-        findings.doubt(f"{header.path}: the column `status` is ignored. Declare crashes and timeouts in trials.csv.")
+    findings.warnings += header.misnamed(["case", "seed", "step", *required, *ERRORS, *JOINT])
 
     log = RolloutLog(list(roster.cases.values()), _rules(protocol), header)
     positions, first_lines = {key: position for position, key in enumerate(keys)}, dict[Key, int]()
@@ -152,6 +180,12 @@ def _read_saved(archive: Archive) -> Saved:
     return Saved(columns, steps or 0, status)
 
 
+def _steps_in(path: Path) -> int:
+    with suppress(BadFileError), Npz(path) as archive:
+        return _read_saved(archive).steps
+    return 0
+
+
 def _lacking(required: Sequence[str], logged: Container[str]) -> str:
     return listing(f"`{column}`" for column in required if column not in logged)
 
@@ -184,7 +218,8 @@ PRED/method.toml   optional: name, kinematic, reference, budget, corruption"""
             yield Found(key[0], data=status, seed=key[1], where=f"{place}{os.sep}trials.csv")
 
     def set_up(self, protocol: Any, cases: Sequence[Case[Task]], trials: Sequence[Trial[Task]]) -> None:
-        """A column that no rollout has is a fault of the set-up, not of each trial."""
+        """A column that no rollout has is a fault of the set-up, not of each trial. So is the rate of all."""
+        require_same_rate((trial.case, _steps_in(path)) for trial in trials for path in trial.files)
         required, logged = _required(protocol, cases), set[str]()
         for path in (path for trial in trials for path in trial.files):
             with suppress(BadFileError), Npz(path) as archive:
