@@ -172,3 +172,9 @@ def test_saved_samples_are_found_by_their_index(hands, tmp_path):
         vitruv.save("hands", tmp_path / "saved", index, joints=hands.joints[index], vertices=hands.vertices[index])
 
     assert vitruv.score("hands", gt=hands.gt, pred=tmp_path / "saved").metrics == hands.run().metrics
+
+
+def test_a_saved_run_can_draw_its_failed_samples_too(hands, tmp_path):
+    hands.joints[0] = np.full((21, 3), np.nan)
+
+    assert not [warning for warning in hands.run(out=tmp_path / "run").warnings if "report" in warning]

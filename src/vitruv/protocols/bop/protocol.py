@@ -128,7 +128,7 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
         truth, (poses, _, objects) = trial.case.truth, trial.data
         scenes = self._scenes(truth) if isinstance(truth, Image) else {truth.key[2]: self._scene(truth, read_depth)}
-        return panels([(scene, poses[objects == obj]) for obj, scene in scenes.items()])
+        return panels([(scene, poses[objects == obj]) for obj, scene in scenes.items()], self.context.detail)
 
     @property
     def _detects(self) -> bool:

@@ -7,17 +7,17 @@ import numpy as np
 
 from vitruv.errors import counted
 from vitruv.harness import Case, Example, Options, Protocol, Record, Result, Status, Trial
-from vitruv.harness.panels import Panel, Playback, Role, Track
+from vitruv.harness.panels import Panel
 from vitruv.metrics.hand_pose import hand_errors
 from vitruv.protocols.hands.catalogue import ABOUT, CATALOGUE, OF_MESH, OF_VERTICES
 from vitruv.protocols.hands.example import write_hands_example
 from vitruv.protocols.hands.layout import FileForEachHand, PredJson, true_hands
+from vitruv.things.hand_drawing import hand_panels
 from vitruv.things.hands import Hand
-from vitruv.things.skeletons import SKELETONS
+from vitruv.things.skeletons import SKELETONS, Skeleton
 from vitruv.things.slips import joints_probe
 
 DATASETS = {3960: "freihand", 11524: "ho3d", 20137: "ho3d"}
-SKELETON = {"freihand": SKELETONS["mano-openpose"], "ho3d": SKELETONS["mano"]}
 
 
 class Hands(Protocol[Options, Hand]):
@@ -55,7 +55,7 @@ GT/evaluation.txt           optionally, <sequence>/<frame> for each sample"""
         for trial, record in zip(trials, records, strict=True):
             if trial.is_probed:
                 pred, gt = trial.prediction.joints[None], trial.case.truth.joints[None]
-                record.probes = (joints_probe(pred, gt, SKELETON[self.findings.details["dataset"]], is_placed=False),)
+                record.probes = (joints_probe(pred, gt, self._skeleton, is_placed=False),)
         return records
 
     def finalize(self, results: Sequence[Result[Hand]]) -> None:
@@ -79,9 +79,8 @@ GT/evaluation.txt           optionally, <sequence>/<frame> for each sample"""
             self.findings.unavailable |= dict.fromkeys(OF_VERTICES if usual else OF_MESH, why)
 
     def preview(self, trial: Trial[Hand], record: Record) -> Sequence[Panel]:
-        bones, tracks = SKELETON[self.findings.details["dataset"]].bones, []
-        sides: dict[Role, Hand | None] = {"truth": trial.case.truth, "prediction": trial.prediction}
-        for role, hand in sides.items():
-            if hand:
-                tracks.append(Track.of(role, role, hand.joints[None] - hand.joints[0], bones))
-        return [Playback("The joints, with both wrists at the origin", [0], tracks, "-y")]
+        return hand_panels(trial.prediction, trial.case.truth, self._skeleton, self.context.detail)
+
+    @property
+    def _skeleton(self) -> Skeleton:
+        return SKELETONS["mano" if self.findings.details["dataset"] == "ho3d" else "mano-openpose"]
