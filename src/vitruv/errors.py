@@ -31,9 +31,18 @@ class BadFileError(SetupError):
         return [f"{self.path}: {self.problem}"]
 
     @property
+    def sentence(self) -> str:
+        """The problem alone, to end a message with."""
+        return self.problem if self.problem.endswith((".", "?")) else f"{self.problem}."
+
+    @property
     def brief(self) -> str:
         """Without the folder, as the reason of a failed case."""
         return f"{self.path.name}: {self.problem}"
+
+
+class BadValuesError(BadFileError):
+    """Its names and shapes are right, but its values are impossible. A model in training may well give such values."""
 
 
 class IncompleteError(Exception):
@@ -86,6 +95,6 @@ def quoted(text: str, limit: int = 60) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or all of them."""
-    known = sorted(choices)
+    known = sorted(set(choices))
     near = get_close_matches(word.lower(), known, n=1)
     return f"Did you mean `{near[0]}`?" if near else f"The choices are: {listing(known, 20)}."

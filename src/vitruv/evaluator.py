@@ -22,6 +22,12 @@ from vitruv.report.progress import show_progress
 from vitruv.standalone import from_all_ranks, ranks
 
 
+def _anchored(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_anchored(item) for item in value]
+    return value.absolute() if isinstance(value, Path) else value
+
+
 class _LateRun(Run):
     """Intervals take most of the time and a training loop seldom wants them, so they wait until `metrics` is read."""
 
@@ -55,7 +61,9 @@ class Evaluator:
         for name in ("pred", "out", "scheduler"):
             if name in options:
                 raise SetupError(f"An Evaluator takes no `{name}`. Give predictions to `add`, and `out` to `result`.")
-        parsed = parse_options(kind, {**options, "pred": "."}).model_copy(update={"pred": []})
+        parsed = parse_options(kind, {**options, "pred": "."})
+        # Files are read in every epoch, and a trainer may change its working folder meanwhile.
+        parsed = parsed.model_copy(update={name: _anchored(value) for name, value in parsed} | {"pred": []})
         with ExitStack() as cleanup:
             plan = make_plan(kind, parsed, findings, show_progress, cleanup)
             findings.stop_if_any()

@@ -91,8 +91,9 @@ class _Requests:
     def details(self, number: int) -> dict[str, Any]:
         run = self._runs[number]
         summary = asdict(Summary(**{field.name: getattr(run, field.name) for field in fields(Summary)}))
-        failed = [trial._asdict() for trial in run.failed]
-        return summary | {"failed": failed, "path": run.path, "tables": [run.table(), run.table(everything=True)]}
+        for key in ("trials", "failed"):
+            summary[key] = [trial._asdict() for trial in getattr(run, key)]
+        return summary | {"path": run.path, "tables": [run.table(), run.table(everything=True)]}
 
 
 class _Warnings(logging.Handler):

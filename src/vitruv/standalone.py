@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import KeysView, ValuesView
 from types import SimpleNamespace
 from typing import IO, Any
 
@@ -72,7 +73,7 @@ def _described(value: Any, arrays: list[Any]) -> Any:
         return os.fspath(value)
     if isinstance(value, dict):
         return {"dict": [[str(key), _described(item, arrays)] for key, item in value.items()]}
-    if isinstance(value, (list, tuple, range)):
+    if isinstance(value, (list, tuple, range, KeysView, ValuesView)):
         return [_described(item, arrays) for item in value]
     array = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else _as_array(value)
     if array.dtype.hasobject:
@@ -206,6 +207,10 @@ class Run:
     def __repr__(self) -> str:
         return self.table()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A checkpoint may hold a result, but not the process behind it."""
+        return {"_scalars": self._scalars, "_details": self._fetched()}
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._fetched():
             raise AttributeError(name)
@@ -216,7 +221,8 @@ class Run:
         if not self._details:
             details = self._child.call("details", self._number)
             details["metrics"] = {name: _figure(figure) for name, figure in details["metrics"].items()}
-            details["failed"] = [SimpleNamespace(**trial) for trial in details["failed"]]
+            for key in ("trials", "failed"):
+                details[key] = [SimpleNamespace(**trial) for trial in details[key]]
             self._details = details
         return self._details
 
@@ -301,3 +307,7 @@ def save(protocol: str, folder: Any, case: Any, *, overwrite: bool = False, **ar
     if saver is None or not saver.close.alive:
         saver = _savers[os.getpid()] = _Child()
     saver.call("save", protocol, folder, case, overwrite, arrays)
+
+
+if __name__ == "__main__":  # `python -m vitruv` finds this file first
+    sys.exit("This file is only vitruv's client. For commands, run `vitruv` from the environment that wrote it.")

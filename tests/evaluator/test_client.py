@@ -14,7 +14,7 @@ import vitruv
 
 PYTHON = os.environ.get("VITRUV_OLD_PYTHON") or sys.executable
 START = """
-import json, os, signal, sys
+import copy, json, os, signal, sys
 from pathlib import Path
 import numpy as np
 import vitruv
@@ -53,7 +53,7 @@ def test_it_needs_only_numpy_and_python_3_7(cli):
 
     imported = {alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
-    assert imported - sys.stdlib_module_names == {"numpy"}
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"numpy"}
     assert not imported & {"pickle", "socket"}
 
 
@@ -73,7 +73,7 @@ def test_it_scores_and_saves_as_vitruv_does(project, tmp_path):
                 pass
             run = evaluator.result(out="run")
             evaluator.reset()
-            empty = evaluator.result()
+            empty = copy.deepcopy(evaluator.result())
             children = [evaluator._child._process.pid, vitruv._savers[os.getpid()]._process.pid]
         low = run.metrics["orientation_error"].interval.low
         print(json.dumps([run.scalars(), low, run.signature, len(empty.failed), message, children]))

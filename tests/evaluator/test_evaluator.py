@@ -158,6 +158,16 @@ def test_arrays_that_a_record_keeps_do_not_follow_the_trainers_buffer(gt):
         assert evaluator.result().scalars() == {"mean": PREDICTED["clip0"].mean()}
 
 
+def test_the_trainer_may_change_its_working_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("example", "body", "data", "--cases", 1)
+    with vitruv.Evaluator("body", gt="data/gt") as evaluator:
+        monkeypatch.chdir("data/pred")
+        evaluator.add("walk0000", **np.load("walk0000.npz"))
+
+        assert evaluator.result().counts["ok"] == 1
+
+
 def test_a_protocol_that_reads_no_arrays_says_so(cli, tmp_path):
     cli("example", "preference", tmp_path / "data")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from vitruv.arrays import Bools, Floats, Ints, as_floats, finite_rows
 from vitruv.digest import digest
-from vitruv.errors import BadFileError
+from vitruv.errors import BadValuesError
 from vitruv.formats.npz_keys import read_array
 from vitruv.formats.numpy_files import Archive
 from vitruv.formats.urdf import GltfUp, read_urdf
@@ -132,9 +132,9 @@ class Motion:
         for factor in scale:
             if not SMALLEST_SCALE <= factor <= LARGEST_SCALE:
                 problem = f"`object_scale` is {factor:g}, not from {SMALLEST_SCALE} to {LARGEST_SCALE:g}"
-                raise BadFileError(archive.path, problem)
+                raise BadValuesError(archive.path, problem)
         if shape and (size := implausible_size((scale * shape.extents).max(), "m")):
-            raise BadFileError(archive.path, f"with its URDF and `object_scale`, the object is {size}")
+            raise BadValuesError(archive.path, f"with its URDF and `object_scale`, the object is {size}")
         return cls(as_floats(rotation), as_floats(translation), as_floats(state), scale)
 
     def __getitem__(self, frames: slice | Ints) -> Self:

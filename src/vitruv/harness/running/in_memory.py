@@ -14,8 +14,6 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from vitruv.errors import BadFileError, SetupError, counted, listing, quoted, suggestion
-from vitruv.formats.files import identifier
-from vitruv.formats.numpy_files import as_text
 from vitruv.harness.contract.layout import MEMORY
 from vitruv.harness.contract.trials import Record, Result, Trial
 from vitruv.harness.running.batching import parse_inputs
@@ -23,6 +21,7 @@ from vitruv.harness.running.extraction import extract_now, results_of
 from vitruv.harness.running.finding import Key, scheduled_trials
 from vitruv.harness.running.plan import Plan, make_early_resources
 from vitruv.harness.running.reading import score_trials
+from vitruv.harness.running.saving import given_id
 from vitruv.harness.running.slips import probed_cases
 from vitruv.harness.running.summarising import conclude
 from vitruv.harness.storing.records import decode_record, encode_record
@@ -124,7 +123,7 @@ class Collection:
 
     def _trial(self, given_case: Any, given_seed: Any, values: Mapping[str, Any]) -> Trial[Any] | None:
         """None for a case that `manifest` leaves out, since the trainer's loader need not know of that."""
-        protocol, name = self.plan.protocol, _name("case", given_case)
+        protocol, name = self.plan.protocol, given_id("case", given_case)
         if name not in self._cases:
             if protocol.context.wanted is None:
                 known = list(self._cases)[:MOST_SUGGESTED]
@@ -144,7 +143,7 @@ class Collection:
             return scheduled[0] if scheduled else "0"
         if given is None:
             raise SetupError(f"Case {case} has the seeds {listing(scheduled)}. Say which one this is, with `seed=`.")
-        seed = _name("seed", given)
+        seed = given_id("seed", given)
         if scheduled and seed not in scheduled:
             raise SetupError(f"Case {case} has no seed {quoted(seed)}. Its seeds are {listing(scheduled)}.")
         return seed
@@ -191,13 +190,6 @@ def by_case(arrays: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     return rows
 
 
-def _name(what: str, value: Any) -> str:
-    plain = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(plain, bool | float) or (text := as_text(plain)) is None:
-        raise SetupError(f"The {what} should be one text or whole number, not {repr(value)[:60]}.")
-    return identifier(text)
-
-
 @contextmanager
 def _refusing(protocol: str, trials: Sequence[Trial[Any]]) -> Iterator[None]:
     try:
@@ -207,7 +199,7 @@ def _refusing(protocol: str, trials: Sequence[Trial[Any]]) -> Iterator[None]:
             raise
         cases = listing([trial.case.id for trial in trials], 3)
         which = f"case {cases}" if len(trials) == 1 else f"one of the cases {cases}"
-        raise SetupError(f"{protocol}: {which} is not added: {error.problem.rstrip('.')}.") from None
+        raise SetupError(f"{protocol}: {which} is not added: {error.sentence}") from None
 
 
 def _copied(record: Record) -> Record:

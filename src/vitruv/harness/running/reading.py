@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from vitruv.errors import BadFileError
-from vitruv.harness.contract.layout import Reading
+from vitruv.errors import BadFileError, BadValuesError
+from vitruv.harness.contract.layout import MEMORY, Reading
 from vitruv.harness.contract.protocol import AnyProtocol, Protocol
 from vitruv.harness.contract.trials import Record, Status, Trial
 
@@ -63,8 +63,11 @@ def _read(protocol: AnyProtocol, trial: Trial[Any]) -> Record | None:
 
 
 def _invalid(trial: Trial[Any], error: BadFileError) -> Record:
-    """Only a complaint about the trial's own file is the prediction's fault. Anything else stops the run."""
-    if error.path not in trial.files:
+    """Only a complaint about the trial's own file is the prediction's fault. Anything else stops the run.
+
+    From memory, a wrong name or shape is the caller's to correct, but bad values must not stop the training.
+    """
+    if error.path not in trial.files and not (error.path == MEMORY and isinstance(error, BadValuesError)):
         raise error
     return Record(Status.INVALID, error.brief)
 

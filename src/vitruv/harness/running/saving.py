@@ -30,20 +30,25 @@ def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Map
     try:
         files = layout.files(name, layout.arrays(folder, values))
     except BadFileError as error:
-        raise SetupError(f"{kind.name} case {name} is not saved: {error.problem.rstrip('.')}.") from None
+        raise SetupError(f"{kind.name} case {name} is not saved: {error.sentence}") from None
     with writing(folder):
         _write(folder, files, replace)
 
 
-def file_name(what: str, value: Any) -> str:
-    """An id as the name of a file that stays in its folder, and that scoring will find again."""
+def given_id(what: str, value: Any) -> str:
+    """A case or a seed as a trainer has it: text, a whole number, or an array or tensor of one."""
     plain = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(plain, bool | float) or (text := as_text(plain)) is None:
-        raise SetupError(f"The {what} should be one text or whole number, not {repr(value)[:60]}. Save one at a time.")
-    name = identifier(text)
+        raise SetupError(f"The {what} should be one text or whole number, not {repr(value)[:60]}. Give one at a time.")
+    return identifier(text)
+
+
+def file_name(what: str, value: Any) -> str:
+    """An id as the name of a file that stays in its folder, and that scoring will find again."""
+    name = given_id(what, value)
     if not name or name.startswith(".") or "\\" in name or not name.isprintable() or Path(name).name != name:
         raise SetupError(
-            f"The {what} {quoted(text)} cannot name a file. Give its id alone, with no folder and no leading dot."
+            f"The {what} {quoted(name)} cannot name a file. Give its id alone, with no folder and no leading dot."
         )
     return name
 
