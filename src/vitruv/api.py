@@ -1,4 +1,7 @@
-"""What `import vitruv` offers: the commands as functions."""
+"""What `import vitruv` offers: the commands as functions.
+
+Each imports its own part late, so that scoring does not wait for the tables, nor comparing for the scoring.
+"""
 
 import logging
 import os
@@ -10,21 +13,16 @@ from vitruv.formats.destinations import user_path
 from vitruv.harness.comparing import comparison
 from vitruv.harness.comparing.reported import read_reported
 from vitruv.harness.contract.registry import AnyProtocol, find_protocol
-from vitruv.harness.running import saving, scoring
-from vitruv.harness.running.plan import parse_options
 from vitruv.harness.storing import run
 from vitruv.harness.storing.folder import load_run
-from vitruv.report import tables
-from vitruv.report.choosing import Choices, chosen_metrics
+from vitruv.report.choosing import Choices, Format, MethodsFormat, chosen_metrics
 from vitruv.report.conclusion import conclusion
 from vitruv.report.grids import printable
-from vitruv.report.markup import notebook_html
-from vitruv.report.methods import MethodsFormat, methods_paragraph
-from vitruv.report.own_sheet import make_sheet
 from vitruv.report.progress import show_progress
 from vitruv.report.views import run_html, run_text
 
 if TYPE_CHECKING:
+    from vitruv.harness.running.scoring import Check
     from vitruv.report.cases import Places
     from vitruv.report.server import Viewer
 
@@ -55,7 +53,7 @@ class Comparison(comparison.Comparison):
 
     def table(
         self,
-        format: tables.Format = "text",
+        format: Format = "text",
         *,
         metrics: Sequence[str] = (),
         everything: bool = False,
@@ -65,6 +63,8 @@ class Comparison(comparison.Comparison):
         intervals: bool = True,
     ) -> str:
         """What `vitruv compare` prints. With `paper`, it is the table as the benchmark's papers print it."""
+        from vitruv.report import tables
+
         choices = Choices(metrics=metrics, everything=everything, paper=paper, table=table, by=by, intervals=intervals)
         return tables.table(self, format, choices)
 
@@ -74,6 +74,8 @@ class Comparison(comparison.Comparison):
 
     def methods(self, format: MethodsFormat = "text") -> str:
         """A paragraph for a paper's methods section. As LaTeX, it comes with BibTeX entries."""
+        from vitruv.report.methods import methods_paragraph
+
         return methods_paragraph(self, format)
 
     def report(
@@ -105,6 +107,9 @@ class Comparison(comparison.Comparison):
         return self.table()
 
     def _repr_html_(self) -> str:
+        from vitruv.report.markup import notebook_html
+        from vitruv.report.own_sheet import make_sheet
+
         return notebook_html(make_sheet(self, chosen_metrics(self)), self.runs[0].case_noun)
 
 
@@ -119,9 +124,11 @@ def score(
     A fault in the set-up raises `SetupError`; a bad prediction is a failed case. Warnings go to the logger `vitruv`.
     After an outage the run is returned with some metrics unavailable, and `run.incomplete` says why.
     """
+    from vitruv.harness.running import plan, scoring
+
     kind = find_protocol(protocol)
     folder = None if out is None else user_path(out)
-    scored = scoring.score(kind, parse_options(kind, options), folder, show_progress, replace=replace)
+    scored = scoring.score(kind, plan.parse_options(kind, options), folder, show_progress, replace=replace)
     log_warnings(scored.warnings)
     log_warnings(scored.incomplete, logging.ERROR)
     return shown(scored)
@@ -129,14 +136,18 @@ def score(
 
 def check(
     protocol: str | type[AnyProtocol], *, out: PathLike | None = None, replace: bool = False, **options: Any
-) -> scoring.Check:
+) -> "Check":
     """Every problem with the inputs at once, and the status that each trial would get. Nothing is written."""
+    from vitruv.harness.running import scoring
+
     kind = find_protocol(protocol)
     return scoring.check(kind, options, show_progress, None if out is None else user_path(out), replace=replace)
 
 
 def prepare(protocol: str | type[AnyProtocol], **options: Any) -> str:
     """Write what a generator must be given into `out`, as `vitruv prepare` does. It returns what to do next."""
+    from vitruv.harness.running import scoring
+
     kind = find_protocol(protocol)
     advice, warnings = scoring.prepare(scoring.inputs_of(kind).parse(kind.name, options, str), show_progress)
     log_warnings(warnings)
@@ -152,6 +163,8 @@ def save(
     left out. A wrong name or shape raises `SetupError` and writes nothing. NaN is saved, and scored as a failed case.
     Another result for the same trial raises too, unless `overwrite`. Many processes may save into one folder.
     """
+    from vitruv.harness.running import saving
+
     saving.save(find_protocol(protocol), user_path(folder), case, arrays, overwrite)
 
 

@@ -8,6 +8,9 @@ from compare.tracks import exact_sign_flip, found
 from scipy import stats as scipy_stats
 
 import vitruv
+from vitruv.harness import Record
+from vitruv.harness.running.slips import likely_slips
+from vitruv.metrics.slips import values_probe
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 
@@ -102,6 +105,25 @@ def test_dropping_a_hand_in_the_frames_where_the_other_run_lacks_only_the_object
     assert test.filled_difference == pytest.approx(0, abs=1e-9)
 
 
+def test_a_rate_does_not_win_by_the_questions_that_a_judge_refused(track):
+    base, ours = errors(200), errors(200, seed=1)
+    ours[(ours > 10) & (np.arange(200) % 4 > 0)[:, None]] = 99
+
+    test = found(vitruv.compare([track.run("base", base), track.run("ours", ours)]), "near")
+
+    assert (test.p_shared < 0.001, test.verdict) == (True, "not resolved")
+    assert test.filled_difference == pytest.approx(100 * (np.mean(ours < 10) - np.mean(base < 10)))
+
+
+def test_a_constant_error_on_a_steady_opening_is_no_slip_of_time():
+    steady, swing = np.linspace(0, 90, 61), 45 * np.sin(np.arange(61) / 5)
+    noise = np.random.default_rng(0).normal(0, 0.3, 61)
+
+    assert likely_slips([Record(probes=(values_probe("the state", steady - 3 + noise, steady, "deg"),))]) == []
+    (warning,) = likely_slips([Record(probes=(values_probe("the state", np.roll(swing, 2) + noise, swing, "deg"),))])
+    assert "started 2 frames before" in warning
+
+
 def test_fewer_seeds_and_frames_where_a_metric_is_undefined_are_no_failures(track):
     base = errors(12, 6) + 5
     ours = base - 8
@@ -174,8 +196,7 @@ def test_one_gross_error_is_named_in_its_intervals_warning_with_the_median(track
 
     assert (estimate.median, run.warnings) == (12, [])
     assert (
-        estimate.interval.warning
-        == f"CAD model 23 alone moves this mean by {1 - values[:-1].mean() / values.mean():.0%}"
+        estimate.interval.warning == f"video 23 alone moves this mean by {1 - values[:-1].mean() / values.mean():.0%}"
     )
     assert all("median" in text for text in (run.table(), *map(vitruv.compare([run]).table, FORMATS)))
 

@@ -78,6 +78,8 @@ class Tracks(Protocol):
         record.add_mean("error", errors)
         record.add_mean("large", errors[errors > 5])
         record.add_mean("near", errors < 10)
+        if (errors == 99).any():  # as when a judge will not look at an image
+            record.reason, record.items["near"] = "refused", np.sum(errors != 99)
         record.values["cosine"] = 1 - record.values["error"] / 10
         if record.values["error"] > 1000:
             self.findings.doubt(f"{self.options.pred[0]}: it seems to be in micrometres & 5% off.")

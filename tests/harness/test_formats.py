@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -78,6 +79,25 @@ def test_an_old_run_shows_no_absolute_path_and_gets_rows_by_group(tmp_path):
     groups = run.metrics["ar"].groups
     assert set(groups) == {case.cluster for case in run.cases}
     assert min(g.value for g in groups.values()) <= run.metrics["ar"].value <= max(g.value for g in groups.values())
+
+
+def test_an_old_user_study_shows_none_of_its_participants(tmp_path):
+    folder = unpacked("format-1.zip", tmp_path) / "preference"
+    people = {row["cluster"] for row in csv.DictReader((folder / "cases.csv").read_text("utf-8").splitlines())}
+    old = json.loads((folder / "summary.json").read_text("utf-8"))
+    old["study"]["excluded"] = ["ann@uni.example"]
+    old["warnings"] = [
+        "`excluded` names ann@uni.example, but gt/manifest.csv has no such participant.",
+        "responses.csv: the predictions for 1 unscheduled trial are ignored: bo@uni.example-7.",
+    ]
+    (folder / "summary.json").write_text(json.dumps(old))
+
+    run = vitruv.load(folder)
+    vitruv.compare([run]).report(tmp_path / "report.html")
+
+    shown = (tmp_path / "report.html").read_text("utf-8") + repr([run.trials, run.study, run.warnings])
+    assert not [name for name in (*people, "uni.example") if re.search(rf"\b{name}", shown)]
+    assert len({trial.cluster for trial in run.trials}) == len(people) > 1
 
 
 def test_old_runs_get_todays_verdicts_and_are_scored_into_again(tmp_path, monkeypatch):

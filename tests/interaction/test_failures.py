@@ -56,6 +56,15 @@ def test_a_misshapen_prediction_is_a_miss_everywhere(study, reason):
     assert [run.metrics[name].value for name in names] == [0.5, 50, 50, 50, 1]
 
 
+def test_claims_of_contact_that_only_some_predictions_lack_are_a_stated_fault(study):
+    for name in "ab":
+        study.gt(name, **LABELS)
+    study.pred("a", contact=LABELS["contact"])
+    study.pred("b")
+
+    assert [trial.reason for trial in study.score().trials] == ["", "it has no `contact`, as other predictions do"]
+
+
 def test_damage_after_the_valid_prefix_still_shows(study):
     vertices = np.full((70, 500, 3), 7.0)
     study.gt(frames=70)

@@ -100,6 +100,14 @@ def test_generated_motions_cannot_replace_the_ground_truth(example, protocol, ke
         example(protocol, lambda run: run | {key: run["motion"] + 0.01})
 
 
+def test_embeddings_of_zeros_are_scored_but_win_no_verdict(example):
+    run = example(
+        "text2motion", lambda run: run | {"motion": run["motion"] * (np.arange(len(run["ids"])) > 2)[:, None]}
+    )
+
+    assert (run.failed, ["all zeros" in doubt for doubt in run.doubts]) == ([], [True])
+
+
 def test_a_key_that_nearly_matches_is_named(example):
     (warning,) = example("text2motion", lambda run: run | {"references": run["motion"]}).warnings
 

@@ -229,7 +229,11 @@ def test_repeats_that_are_not_those_asked_for_are_called_out(solo):
     np.save(run / "repeats" / marked[2], (stacks[marked[2]] - solo.mean) / solo.std)
     np.save(run / "repeats" / other, stacks[other])
 
-    added = [warning for warning in solo.score().warnings if warning not in before]
+    scored = solo.score()
+    assert [(t.case, t.reason) for t in scored.trials if t.reason and t.seed == scored.trials[0].seed] == [
+        (marked[0], "it has no usable repeats")
+    ]
+    added = [warning for warning in scored.warnings if warning not in before]
     starts = [f"Multimodality leaves out run_00/{marked[0]}:", f"Multimodality includes run_00/{other},"]
     starts += [f"{marked[1]}: its repeats are shorter", f"{marked[2]}: its repeats are plainly unlike"]
     assert [sum(warning.startswith(start) for warning in added) for start in starts] == [1] * len(added) == [1] * 4

@@ -5,9 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from vitruv import api
+from vitruv.report.choosing import Format, MethodsFormat
 from vitruv.report.grids import one_line
-from vitruv.report.methods import MethodsFormat
-from vitruv.report.tables import Format
 
 Runs = Annotated[list[str], Parameter(name="RUN", help="Folders that --out named. The first is the baseline.")]
 ReportedFile = Annotated[str | None, Parameter(metavar="FILE", help="A TOML file of rows copied from papers.")]

@@ -18,6 +18,7 @@ from vitruv.errors import IncompleteError, SetupError, quoted
 from vitruv.version import __version__
 
 BUG, BAD_SETUP, INCOMPLETE, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 CONTINUE = "The same command continues the run, and reuses what --out has stored."
 COMMANDS = {
     "demo": ("demo:demo", "Score and compare two synthetic methods, and write their report."),
@@ -50,6 +51,8 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as for a job in the background
         signal.signal(signal.SIGINT, _interrupt)
+    # Imports make many objects and no garbage. The default would search them for cycles after every 700.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     code = run(sys.argv[1:])
     if code in (INCOMPLETE, INTERRUPTED, CLOSED_PIPE):
         os._exit(code)  # a plain exit would wait for the cases that are still running, or flush where it cannot

@@ -12,6 +12,7 @@ from vitruv.arrays import Array, ArrayLike, Floats, Ints, lengths
 
 FRAMES, POINTS = 12, 24
 OFFSETS = (1, 2, 3, 4, 5, 6, 8, 10)
+BEYOND_BIAS = 0.75
 LEAST_ERROR = {"mm": 0.5, "cm": 0.05, "deg": 0.05}
 """An error below this is rounding, which any slip may happen to halve."""
 PER_METRE = {"m": 1, "cm": 100, "mm": 1000}
@@ -101,7 +102,12 @@ def values_probe(what: str, pred: ArrayLike, gt: ArrayLike, unit: str, *, is_seq
     if not len(frames):
         return Probe(what, shown, np.nan, {})
     given, true = pred[frames].astype(np.float64), gt[frames]
-    tried = _rescaled(given, true, factors) | {_offset_words(offset): pred[frames + offset] for offset in offsets}
+    tried = _rescaled(given, true, factors)
+    # On a steady opening, a constant error looks like a late start. A slip must explain more than that does.
+    unbiased = np.abs(given - true - np.median(given - true, axis=0)).mean()
+    for offset in offsets:
+        if np.abs(pred[frames + offset] - true).mean() < BEYOND_BIAS * unbiased:
+            tried[_offset_words(offset)] = pred[frames + offset]
     return _probe(what, shown, list(tried), np.abs(np.array([given, *tried.values()]) - true).mean(axis=(1, 2)) * scale)
 
 

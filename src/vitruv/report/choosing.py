@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from vitruv.errors import SetupError, quoted, suggestion
 from vitruv.harness.comparing.comparison import Comparison
@@ -9,6 +10,8 @@ from vitruv.harness.contract.metric import RELEASED
 from vitruv.harness.storing.run import Run
 from vitruv.report.figures import is_headline, number
 
+Format = Literal["text", "markdown", "latex", "csv", "json"]
+MethodsFormat = Literal["text", "latex"]
 TIERS = ("main", "secondary", "diagnostic")
 
 

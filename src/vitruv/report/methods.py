@@ -3,20 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Literal
 
 from vitruv.errors import SetupError, counted, in_words, quoted
 from vitruv.harness.comparing.comparison import Comparison
 from vitruv.harness.comparing.pairing import JACKKNIFE, SIGN_FLIP
 from vitruv.harness.contract.metric import RELEASED
 from vitruv.harness.storing.run import Estimate, Run
-from vitruv.report.choosing import chosen_metrics
+from vitruv.report.choosing import MethodsFormat, chosen_metrics
 from vitruv.report.figures import sentence
 from vitruv.report.latex_text import breakable
 from vitruv.report.remarks import failure_account, trial_noun
 from vitruv.stats import intervals
-
-MethodsFormat = Literal["text", "latex"]
 
 INTERVALS = {
     intervals.BOOTSTRAP: "the studentised cluster bootstrap",

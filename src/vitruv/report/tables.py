@@ -1,11 +1,11 @@
 """A comparison in each format of `vitruv compare`."""
 
-from typing import Literal, get_args
+from typing import get_args
 
 from vitruv.errors import SetupError, quoted, suggestion
 from vitruv.harness.comparing.comparison import Comparison
 from vitruv.report import exports
-from vitruv.report.choosing import Choices, chosen_metrics, group_name, main_metrics
+from vitruv.report.choosing import Choices, Format, chosen_metrics, group_name, main_metrics
 from vitruv.report.conclusion import conclusion
 from vitruv.report.grids import markdown_text, one_line
 from vitruv.report.latex import latex_table
@@ -14,8 +14,6 @@ from vitruv.report.own_sheet import make_sheet
 from vitruv.report.paper_sheet import metrics_of, paper_sheets, paper_tables
 from vitruv.report.sheet import Sheet
 from vitruv.report.terminal import long_text, wide_text
-
-Format = Literal["text", "markdown", "latex", "csv", "json"]
 
 
 def table(comparison: Comparison, format: Format = "text", choices: Choices | None = None) -> str:

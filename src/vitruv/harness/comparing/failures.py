@@ -95,10 +95,10 @@ def _failed(name: str, run: Run, other: Run) -> Bools:
     if name not in run.columns:
         return ~_has_value(name, run)
     values = run.columns[name].values
-    if worth is None:
-        return np.asarray(run.has_fault & np.isnan(values))
-    # A cosine score keeps 0 for a failure, although a face can score less.
-    return np.asarray(run.has_fault & (values == worth) & (worth != _worst_trial(name, run, other)))
+    is_left_out = np.isnan(values)  # even a rate leaves out what the judge would not answer
+    if worth is not None and worth != _worst_trial(name, run, other):
+        is_left_out |= values == worth  # a cosine score keeps 0 for a failure, although a face can score less
+    return np.asarray(run.has_fault & is_left_out)
 
 
 def _partners(name: str, run: Run, other: Run) -> Ints:
@@ -118,7 +118,7 @@ def _missing_frames(name: str, run: Run, other: Run, partners: Ints) -> Floats:
         by_count = np.nan_to_num(np.maximum(1 - run.columns[name].items / other.columns[name].items[partners], 0))
     counts_failures = run.metrics[name].on_failure is not None
     if run.gaps is None:
-        return np.zeros(len(partners)) if counts_failures else by_count
+        return by_count * run.has_fault if counts_failures else by_count
 
     by_mask, is_masked = np.zeros(len(partners)), np.zeros(len(partners), bool)
     for trial, valid in run.gaps.items():

@@ -19,7 +19,6 @@ from vitruv.harness.contract.registry import AnyProtocol
 from vitruv.harness.contract.settings import Options, given_paths
 from vitruv.harness.contract.trials import Result
 from vitruv.harness.contract.workers import Progress, Workers, usable_cores
-from vitruv.harness.running.dask_workers import connected, on_workers
 from vitruv.harness.running.extraction import extract_all
 from vitruv.harness.running.plan import Plan, make_early_resources, make_plan, parse_options
 from vitruv.harness.running.previews import make_previews
@@ -90,6 +89,8 @@ def _score(
             cleanup.enter_context(_collecting_rarely())
         elsewhere = None
         if options.scheduler:
+            from vitruv.harness.running.dask_workers import connected, on_workers
+
             elsewhere = partial(on_workers, cleanup.enter_context(connected(options.scheduler, kind)))
         folder = writing_run(out, origin_of(plan, out), export_patterns(kind), replace=replace) if out else None
         with folder or nullcontext() as store:
@@ -141,6 +142,8 @@ def check(
         with findings.gathering():
             require_usable(out, [path for _, path in given_paths(options)])
     if options.scheduler:
+        from vitruv.harness.running.dask_workers import connected
+
         with findings.gathering(), connected(options.scheduler, kind):
             pass
     with findings.gathering(), ExitStack() as cleanup:

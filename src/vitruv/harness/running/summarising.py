@@ -86,7 +86,8 @@ def summarise_values(
     shared = partial(_shareable, known=[path for _, path in given_paths(protocol.options)])
     cases, unavailable = weighed(plan.cases, plan.metrics, results, findings), shared(findings.unavailable)
     cluster_noun = "cluster" if context.has_other_clusters else about.cluster_noun
-    reduction = Reduction(cases, results, plan.metrics, unavailable, seed_scores, about.grouping, cluster_noun)
+    noun = about.case_noun if all(case.cluster == case.id for case in cases) else cluster_noun
+    reduction = Reduction(cases, results, plan.metrics, unavailable, seed_scores, about.grouping, noun)
     metrics = reduction.values()
 
     trials = trial_rows(results)

@@ -25,6 +25,9 @@ from vitruv.stats.intervals import RUN_TO_RUN
 PLACEHOLDER = re.compile(r"<(\w+)>")
 UNDIRECTED = {"text2motion": "diversity", "preference": "loss_rate"}
 """How the names begin of the metrics that had a direction, although noise or missing answers improve them."""
+NAMING_PEOPLE = re.compile(r"(?<=^`excluded` names ).*(?=, but )|(?<= are ignored: ).*(?=\.$)", re.DOTALL)
+"""In a user study's warnings: participants, and trials that may be named after them."""
+SHORTEST_IDENTIFIER = 5
 
 
 def summary_from_format_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -85,7 +88,23 @@ def trials_from_format_1(run: Run) -> Run:
         groups = np.array([getattr(case, run.grouping.by) for case in run.cases], object)
         for name in run.columns:
             metrics[name] = replace(metrics[name], groups=metrics[name].groups or _groups(run, name, groups))
-    return replace(run, trials=trials, metrics=metrics)
+    run = replace(run, trials=trials, metrics=metrics)
+    return _without_participants(run) if run.protocol == "preference" else run
+
+
+def _without_participants(run: Run) -> Run:
+    """A user study with its people numbered by their first trial, as today's are."""
+    people = dict.fromkeys(trial.cluster for trial in sorted(run.trials))
+    numbered = {person: f"participant {number}" for number, person in enumerate(people, start=1)}
+    trials = []
+    for trial in run.trials:
+        case, person = trial.case, trial.cluster
+        if len(person) >= SHORTEST_IDENTIFIER:
+            case = case.replace(person, numbered[person])
+        trials.append(trial._replace(case=case, cluster=numbered[person]))
+    study = run.study and {key: value for key, value in run.study.items() if key != "excluded"}
+    warnings = [NAMING_PEOPLE.sub("(not shown)", warning) for warning in run.warnings]
+    return replace(run, trials=trials, study=study, warnings=warnings)
 
 
 def _groups(run: Run, name: str, groups: np.ndarray[Any, Any]) -> dict[str, Figure]:

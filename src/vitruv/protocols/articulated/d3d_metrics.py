@@ -49,6 +49,8 @@ def _of_joint(joint: str, name: str, meaning: str, reducer: Average) -> Metric:
 
 def _of_inputs(name: str, meaning: str, need: str, **more: Any) -> Metric:
     defaults: dict[str, Any] = {"unit": "cm", "absent": "no prediction is complete in an active frame"}
+    if more.get("direction", "lower"):
+        defaults["frame_coverage"] = "active_label_coverage"
     meaning = f"Input consistency: {meaning}"
     return Metric(name, meaning=meaning, reducer=MACRO, tier="diagnostic", where={need: "given"}, **defaults | more)
 

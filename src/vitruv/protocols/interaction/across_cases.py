@@ -36,8 +36,8 @@ def require_same_parts(results: Sequence[Result[Truth]], findings: Findings) -> 
             reason = f"it has no {PARTS[lacking[0]]}, as other predictions do"
             valid = np.zeros(len(result.case.truth.scheduled), bool)
             result.record = Record(Status.INVALID, reason, warnings=result.record.warnings, valid=valid)
-        elif "surface_points" in predicted and "surface_points" not in has and not result.record.reason:
-            result.record.reason = "it has no `surface_points`, as other predictions do"
+        elif absent := [key for key in OPTIONAL if key in predicted and key not in has]:
+            result.record.reason = result.record.reason or f"it has no `{absent[0]}`, as other predictions do"
 
 
 def withhold_coarse_volume(results: Sequence[Result[Truth]], findings: Findings) -> None:

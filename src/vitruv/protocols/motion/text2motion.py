@@ -63,6 +63,8 @@ FROM_JOINTS = (
     "The encoder reads features that are rebuilt from the joints. They lack the generator's own rotations, velocities "
     "and contacts, so these figures do not compare with published ones."
 )
+FEW_DIMENSIONS = 8
+"""In fewer, an embedding may be all zeros by chance."""
 
 
 class Convention(NamedTuple):
@@ -231,6 +233,11 @@ class Text2Motion(MotionProtocol[Text2MotionOptions]):
             values[f"r_precision_{k}"] = metrics.r_precision(of_motions, k, self._pool or len(texts))
             values[f"r_precision_{k}_released"] = metrics.r_precision(of_texts, k, self._pool or len(texts))
         own_texts = texts if len(motions) == len(texts) else texts[seed.valid]
+        if motions.shape[1] >= FEW_DIMENSIONS and not motions.any(axis=1).all():
+            scores.doubts.append(
+                "Some embeddings are all zeros. They are scored as they are, which can flatter the distances. "
+                "If they stand for failed motions, save NaN in their place."
+            )
         values["mm_dist"] = metrics.matching_distance(motions, own_texts)
         scores.values = {name: seed.of_valid(column) for name, column in values.items()}
         add_distributions(scores, seed, seed.galleries["motion"], self._convention.scales)

@@ -83,5 +83,15 @@ def other_repeats(results: Sequence[Result[Any]], asked: Mapping[str, Any]) -> l
     return warnings
 
 
+def note_lost_repeats(results: Sequence[Result[Any]], asked: Mapping[str, Any]) -> None:
+    """Without a reason, a verdict would take an absent multimodality for one that is merely undefined."""
+    seeds = {result.seed for result in results if REPEATS in result.record.facts}
+    for result in results:
+        record = result.record
+        is_due = REPEATS in record.facts or (result.seed in seeds and result.case.id in asked[result.seed])
+        if is_due and not record.facts.get(REPEATS):
+            record.reason = record.reason or f"it has no usable {REPEATS}"
+
+
 def _read(source: Path | Array) -> tuple[Path, Array]:
     return (source, read_numbers(source)) if isinstance(source, Path) else (MEMORY, source)

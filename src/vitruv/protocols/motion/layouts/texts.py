@@ -240,6 +240,7 @@ Motions:
             protocol.findings.notes.append(f"Motions that are longer than their prompt are cut to it. {OWN_LENGTH}")
         asked = {seed: self.draws(protocol, seed).repeated for seed in {result.seed for result in results}}
         protocol.findings.warnings += text_extras.other_repeats(results, asked)
+        text_extras.note_lost_repeats(results, asked)
 
     def embed_galleries(
         self, protocol: Any, encoders: "Encoders", wanted: Sequence[tuple[str, Prompt]]
