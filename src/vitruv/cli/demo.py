@@ -1,5 +1,7 @@
 """`vitruv demo`: the whole way from predictions to a report, on synthetic data."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -8,32 +10,40 @@ import vitruv
 from vitruv.formats.destinations import require_empty, user_path
 from vitruv.harness.contract.registry import find_protocol
 from vitruv.harness.running.examples import example_options, is_synthetic, label_as_synthetic, write_example
-from vitruv.report.grids import one_line
+from vitruv.report.grids import aligned, one_line
 
-CASES = {"multihuman": 120, "interedit": 60, "body": 24, "d3d-hoi": 54}
 METHODS = {"baseline": 1.4, "ours": 1.0}
-LAST_REPORT = "report.html"
+METRICS = ("human_pve", "object_add", "contact_gap", "penetration_incidence")
 
 
 def demo(
     *,
     out: Annotated[str, Parameter(metavar="DIR", help="A new or empty folder, or an earlier demo's.")] = "vitruv-demo",
 ) -> None:
-    root, reports = user_path(out), []
+    root = user_path(out)
     if not is_synthetic(root):
         require_empty(root, "Give --out a new or empty folder.")
         label_as_synthetic(root)
-    for position, (name, cases) in enumerate(CASES.items(), start=1):
-        kind, folder = find_protocol(name), root / name
-        if not is_synthetic(folder):
-            write_example(kind, folder, cases, METHODS)
-        comparison = vitruv.compare(
-            vitruv.score(kind, out=folder / "runs" / method, **example_options(kind, folder, method))
-            for method in METHODS
-        )
-        print(comparison, end="\n\n\n")
-        reports.append(root / (LAST_REPORT if position == len(CASES) else f"report-{name}.html"))
-        comparison.report(reports[-1])
-    print(one_line(f"All of this data is synthetic. It is in {out}, with the runs."))
-    print("For your own, `vitruv describe PROTOCOL` shows the layout, and `vitruv score --help` the options.")
-    print("\nOpen a report in a browser:", *(one_line(str(path)) for path in reports), sep="\n  ")
+    people, images = _compared("interaction", 20, root), _compared("multihuman", 24, root)
+    people.report(root / "report.html")
+    images.report(root / "report-images.html")
+    runs = [str(root / "interaction" / "runs" / method) for method in METHODS]
+    places = [
+        [str(root / "report.html"), "these results, and each case in 3D. Open it in a browser"],
+        [str(root / "report-images.html"), "the same for generated images"],
+    ]
+    print(people.table(metrics=METRICS))
+    print("\nAll of this data is synthetic. Look next at:", aligned([["", *place] for place in places]), sep="\n")
+    print(one_line(f"Or start the viewer: {shlex.join(['vitruv', 'view', *runs])}"))
+    print("For your own data, `vitruv list` names the benchmarks, and `vitruv describe NAME` shows their files.")
+
+
+def _compared(protocol: str, cases: int, root: Path) -> vitruv.Comparison:
+    kind, folder = find_protocol(protocol), root / protocol
+    if not is_synthetic(folder):
+        write_example(kind, folder, cases, METHODS)
+    # An earlier vitruv's demo may have left runs with another signature.
+    return vitruv.compare(
+        vitruv.score(kind, out=folder / "runs" / method, replace=True, **example_options(kind, folder, method))
+        for method in METHODS
+    )

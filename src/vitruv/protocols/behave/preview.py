@@ -43,7 +43,7 @@ def panels(pred: Clip, truth: Truth, options: BehaveOptions, detail: Detail) -> 
             tracks.append(replace(track, is_object=name == "object"))
     if options.align != "unit" and detail.is_fine:
         tracks += _contacts(frames, [pair for _, pair in placed])
-    title = "Coloured by the distance from the true surface. The fit uses only the frames that are shown"
+    title = "Fitted on these frames alone, and coloured by the distance from the true surface"
     unit = "units" if options.align == "unit" else "m"
     playback = Playback(title, rows.tolist(), tracks, "-y", unit)
     return [playback, *(_curves(frames, gt, options) if detail.is_fine else ())]

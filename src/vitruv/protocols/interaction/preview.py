@@ -50,7 +50,7 @@ def preview_sequence(scene: Scene, detail: Detail) -> list[Panel]:
 
 
 def _humans(scene: Scene, frames: Ints, has: Bools, detail: Detail) -> list[Track]:
-    true, own, faces = scene.reference.human, scene.pred.human if scene.pred else None, scene.reference.human_faces
+    true, own, faces = scene.reference.human, scene.pred.human if scene.pred else None, _faces(scene.reference)
     sides = [(true, frames, np.ones_like(has)), (own, scene.rows(frames[has]), has)]
     tracks: list[Track] = []
     for is_predicted, (human, rows, known) in enumerate(sides):
@@ -69,6 +69,15 @@ def _humans(scene: Scene, frames: Ints, has: Bools, detail: Detail) -> list[Trac
         else:
             tracks.append(human_track("true human", "truth", human, rows, known, outline))
     return tracks
+
+
+def _faces(reference: Reference) -> Ints | None:
+    """Scoring reads and checks them only where a metric needs them."""
+    if reference.human_faces is not None or "human_faces" not in reference.archive:
+        return reference.human_faces
+    faces = reference.archive.array("human_faces")
+    is_sound = faces.dtype.kind in "iu" and faces.shape[1:] == (3,) and faces.min(initial=0) >= 0
+    return faces.astype(np.intp) if is_sound else None
 
 
 def _links(scene: Scene, frames: Ints, has: Bools, detail: Detail) -> Iterator[Track]:

@@ -51,7 +51,7 @@ async function drawCase() {
   const next = drawSteps(position);
   if (position === undefined) return body.replaceChildren(hint(`These runs have no such ${data.noun}.`));
   body.classList.add("waiting");
-  const previews = await previewsOf(position, state.metric, state.seed);
+  const [previews] = await Promise.all([previewsOf(position, state.metric, state.seed), inTurn(() => {})]);
   if (opening !== ticket) return;
 
   const [columns, controls, charts] = [methodColumns(position), element("div"), element("div", { className: "grid" })];

@@ -7,6 +7,16 @@ const fileName = (title) => title.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-
 const ON_PAPER = { ink: "#1c2430", grid: "#e9edf2", soft: "#9aa5b1", paper: "#ffffff" };
 const TIMELINE_MARGIN = { l: 58, r: 12 };
 
+// Starting plotly takes longer than all the rest, so the page shows first. Plots then take turns with the reader's input.
+let lastTurn = Promise.resolve();
+
+function inTurn(work) {
+  const start = () => window.Plotly ?? document.body.append(element("script", { text: byId("plotly").text }));
+  const turn = lastTurn.then(() => new Promise((resume) => setTimeout(resume))).then(start).then(work);
+  lastTurn = turn.catch(() => {});
+  return turn;
+}
+
 function layoutOf({ x = {}, y = {}, height = 300, ...more }, traces, colours) {
   const axis = ({ title = "", ...own }) => ({
     title: { text: wrapped(title), standoff: 8 }, automargin: true, gridcolor: colours.grid, zerolinecolor: colours.soft, ...own,
@@ -26,7 +36,7 @@ function save(title, format, traces, options) {
   const size = { width: 640, height: layout.height + 70, scale: format === "png" ? 4 : 1 };
   const heading = { text: wrapped(title, 80), font: { size: 14 }, x: 0.02, y: 0.98, yanchor: "top", automargin: true };
   const figure = { data: structuredClone(traces), layout: { ...layout, title: heading, margin: { ...layout.margin, t: 64 } } };
-  return Plotly.downloadImage(figure, { format, filename: fileName(title), ...size });
+  return inTurn(() => Plotly.downloadImage(figure, { format, filename: fileName(title), ...size }));
 }
 
 // Returns a promise of the plot's element. A point whose `customdata` names a case opens it.
@@ -38,7 +48,8 @@ async function plot(parent, title, traces, options = {}) {
   const tools = ["svg", "png"].map((format) => tool(format.toUpperCase(), `Save as ${format.toUpperCase()}`, () => save(title, format, traces, options)));
   figure(parent, title, area, tools);
   await null; // every figure of a grid is placed before any is drawn, so that each knows its width
-  await Plotly.newPlot(area, structuredClone(traces), layout, { displayModeBar: false });
+  const width = area.clientWidth;
+  await inTurn(() => area.isConnected && Plotly.newPlot(area, structuredClone(traces), { ...layout, width }, { displayModeBar: false }));
   area.on?.("plotly_click", ({ points: [{ customdata }] }) => positions.has(customdata) && (location.hash = caseAddress(customdata)));
   return area;
 }

@@ -26,7 +26,7 @@ function figure(parent, title, content, tools = []) {
 }
 
 function clear(parent) {
-  all(".plot", parent).forEach((area) => Plotly.purge(area));
+  all(".plot.js-plotly-plot", parent).forEach((area) => Plotly.purge(area));
   parent.replaceChildren();
 }
 

@@ -31,6 +31,7 @@ async function render() {
   if (latest !== ticket) return;
   fitTables(section);
   document.body.ariaBusy = "false";
+  setTimeout(inTurn, 300); // so that plotly has started by the time that a case is opened
 }
 
 for (const select of all("[data-state]")) {

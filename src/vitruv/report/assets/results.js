@@ -97,7 +97,7 @@ function redraw(id, key, draw) {
   draw();
 }
 
-function drawResults() {
+async function drawResults() {
   const look = `${themed("paper")} ${innerWidth}`;
   redraw("forest", look, drawDifferences);
   redraw("plots", `${look} ${state.metric}`, () => {
@@ -113,4 +113,6 @@ function drawResults() {
     previews.forEach(({ panels }, at) => panels.forEach((panel) =>
       STILL_PANELS[panel.kind]?.(byId("overviews"), { ...panel, title: `${runs[at].name}: ${panel.title}` })));
   });
+  await null; // for the plots to take their turns
+  await lastTurn;
 }

@@ -4,7 +4,7 @@ const MOST_VIEWS = 12; // browsers allow 16 WebGL canvases
 const FURTHEST_FRAMED = 20; // in sizes of the truth. To frame a prediction beyond that would shrink all to dots
 const HALF_WORLD = 60; // in radii of the view: plotly draws nothing outside its axes
 const PRINT_SIZE = { width: 1200, height: 900, scale: 2 };
-const FIRST_CAMERA = { eye: { x: 0.6, y: -1.22, z: 0.42 }, center: { x: 0, y: 0, z: -0.03 }, up: { x: 0, y: 0, z: 1 } };
+const FIRST_CAMERA = { eye: { x: 0.55, y: -1.1, z: 0.38 }, center: { x: 0, y: 0, z: -0.03 }, up: { x: 0, y: 0, z: 1 } };
 const FOLLOWED = [["both", "frames both"], ["truth", "follows the truth"], ["prediction", "follows each prediction"]];
 const SIDES = [["both", "prediction and truth"], ["prediction", "prediction"], ["truth", "truth"]];
 
