@@ -10,10 +10,12 @@ import vitruv
 from vitruv.formats.destinations import require_empty, user_path
 from vitruv.harness.contract.registry import find_protocol
 from vitruv.harness.running.examples import example_options, is_synthetic, label_as_synthetic, write_example
+from vitruv.report.figures import number, span
 from vitruv.report.grids import aligned, one_line
+from vitruv.report.own_sheet import heading_of
 
-METHODS = {"baseline": 1.4, "ours": 1.0}
-METRICS = ("human_pve", "object_add", "contact_gap", "penetration_incidence")
+METHODS = {"baseline": 1.8, "ours": 1.0}
+METRICS = ("human_mpjpe", "human_pve", "object_add", "contact_gap", "contact_f1")
 
 
 def demo(
@@ -24,7 +26,7 @@ def demo(
     if not is_synthetic(root):
         require_empty(root, "Give --out a new or empty folder.")
         label_as_synthetic(root)
-    people, images = _compared("interaction", 20, root), _compared("multihuman", 24, root)
+    people, images = _compared("interaction", 24, root), _compared("multihuman", 20, root)
     people.report(root / "report.html")
     images.report(root / "report-images.html")
     runs = [str(root / "interaction" / "runs" / method) for method in METHODS]
@@ -32,10 +34,22 @@ def demo(
         [str(root / "report.html"), "these results, and each case in 3D. Open it in a browser"],
         [str(root / "report-images.html"), "the same for generated images"],
     ]
-    print(people.table(metrics=METRICS))
+    print(_short_table(people))
     print("\nAll of this data is synthetic. Look next at:", aligned([["", *place] for place in places]), sep="\n")
     print(one_line(f"Or start the viewer: {shlex.join(['vitruv', 'view', *runs])}"))
     print("For your own data, `vitruv list` names the benchmarks, and `vitruv describe NAME` shows their files.")
+
+
+def _short_table(comparison: vitruv.Comparison) -> str:
+    rows = [["A person opens a cabinet", *(f"{method} [95% interval]" for method in METHODS), "ours is"]]
+    for test in comparison.tests_of(METRICS):
+        row = [heading_of(test.metric, comparison.metrics[test.metric]).text]
+        for figure in (run.metrics[test.metric] for run in comparison.runs):
+            assert figure.value is not None
+            assert figure.interval
+            row.append(f"{number(figure.value)} {span(figure.interval.low, figure.interval.high, figure.value)}")
+        rows.append([*row, str(test.verdict)])
+    return aligned(rows)
 
 
 def _compared(protocol: str, cases: int, root: Path) -> vitruv.Comparison:
