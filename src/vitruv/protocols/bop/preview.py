@@ -15,10 +15,9 @@ from vitruv.things.drawing import distances_to
 COLOURS = {"truth": (0, 158, 115), "prediction": (213, 94, 0)}
 MOST_POSES = 12
 MARGIN = 20
-KEPT = Detail()
 
 
-def panels(objects: Sequence[tuple[Scene, Floats]], detail: Detail = KEPT) -> list[Panel]:
+def panels(objects: Sequence[tuple[Scene, Floats]], detail: Detail) -> list[Panel]:
     """Each of one image's objects comes with its estimates."""
     if not objects:
         return []
