@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -46,9 +47,11 @@ def test_the_demo_scores_two_methods_and_can_be_repeated(cli):
     ours, baseline = (vitruv.load(f"vitruv-demo/d3d-hoi/runs/{name}") for name in ("ours", "baseline"))
     assert ours.signature == baseline.signature
     assert ours.metrics["location_error"].value < baseline.metrics["location_error"].value
-    assert f"{54 - len(baseline.failed)}/54" in first.out
-    assert first.out.endswith("report.html\n")
-    assert all(trial.case in Path("vitruv-demo/report.html").read_text("utf-8") for trial in baseline.failed)
+    assert (len(first.out.splitlines()) < 15, "better" in first.out, first.err) == (True, True, "")
+    assert all(
+        re.search(part, Path("vitruv-demo/report.html").read_text("utf-8")) for part in ('"faces":"\\w', "link 1")
+    )
+    assert '"label":"ref 1: ' in Path("vitruv-demo/report-images.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("command", [["demo", "--out"], ["example", "table"]])

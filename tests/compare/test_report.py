@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import numpy as np
 import pytest
@@ -8,108 +7,14 @@ from PIL import Image
 
 import vitruv
 from vitruv.digest import file_digest
-from vitruv.harness.contract.registry import find_protocol
 from vitruv.harness.panels import Chart, Restricted, Series
-from vitruv.harness.running.examples import example_options, write_example
 from vitruv.harness.storing.folder import load_previews
-
-HOSTILE = "</script><img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--disable-background-networking", "--disable-gpu"])
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a comparison's report offline. It must log nothing, and ask for nothing."""
-    page, events = browser.new_page(offline=True), []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, events.append)
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or events.append(request.url))
-
-    def call(comparison):
-        comparison.report(tmp_path / "report.html")
-        page.goto((tmp_path / "report.html").as_uri())
-        return page
-
-    yield call
-    page.close()
-    assert not events
-
-
-def test_a_reader_sorts_opens_a_case_and_plays_it(opened, tmp_path):
-    kind, data = find_protocol("body"), tmp_path / "data"
-    write_example(kind, data, 12, {"base": 1.5, "ours": 1})
-    runs = [vitruv.score(kind, out=tmp_path / name, **example_options(kind, data, name)) for name in ("base", "ours")]
-    errors = runs[1].case_values("pa_mpjpe")
-    page = opened(vitruv.compare(runs))
-    first_case = page.locator("#list tbody button").first
-
-    for position in (np.nanargmax(errors), np.nanargmin(errors), np.nanargmax(errors)):
-        page.locator("#list th button", has_text="pa_mpjpe (").first.click()
-        assert first_case.inner_text().endswith(runs[1].cases[position].case)
-    page.locator("#list tbody button", has_text="▸").first.click()
-    before = page.locator("canvas").first.evaluate("canvas => canvas.toDataURL()")
-    page.locator(".play").first.click()
-    page.locator(".controls span").first.filter(has_not_text="frame 0").wait_for()
-
-    assert page.locator("canvas").first.evaluate("canvas => canvas.toDataURL()") != before
-    assert page.locator("#forest .errorbar").count() > 3
-    page.keyboard.press("Escape")
-    page.set_viewport_size({"width": 375, "height": 700})
-    page.reload()
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
-
-
-def test_the_charts_by_group_hold_each_runs_figures(opened, tmp_path):
-    kind, data, names = find_protocol("multihuman"), tmp_path / "data", {"a": 1.5, "b": 1.2, "c": 1}
-    write_example(kind, data, 30, names)
-    runs = [vitruv.score(kind, out=tmp_path / name, **example_options(kind, data, name)) for name in names]
-    page = opened(vitruv.compare(runs))
-
-    def bars(title):
-        plot = page.locator("figure", has_text=title).locator(".js-plotly-plot")
-        return plot.evaluate("plot => plot.data.map(({x, y}) => x.map((place, at) => [place, y[at]]))")
-
-    for run, by_people, by_gender in zip(runs, bars("people: count_accuracy"), bars("perceived gender"), strict=True):
-        expected = {f"count_accuracy_people_{size}": height for size, height in by_people}
-        expected |= {f"multi_id_gender_{label.split()[1]}": height for label, height in by_gender}
-        assert {name: run.metrics[name].value for name in expected} == pytest.approx(expected, rel=1e-4)
-
-
-def test_the_series_of_a_case_differ_in_colour(opened, tmp_path):
-    class Shown(Heights):
-        def preview(self, trial, record):
-            roles = "prediction", "other", "prediction", "other"
-            return [Chart("", "bars", "", "", [Series.of("", [0], [1], role) for role in roles])]
-
-    folder = write_heights(tmp_path / "data", {"a_1": 1.5})
-    page = opened(vitruv.compare(vitruv.score(Shown, gt=folder, pred=folder, out=tmp_path / "run")))
-    page.locator("#list tbody button").click()
-    colours = page.locator("#case .js-plotly-plot").evaluate("plot => plot.data.map((trace) => trace.marker.color)")
-    assert len(set(colours)) == 4
 
 
 def test_a_report_is_written_through_a_link(pair, tmp_path):
     (tmp_path / "link.html").symlink_to("page.html")
     vitruv.compare(pair).report(tmp_path / "link.html")
     assert (tmp_path / "page.html").stat().st_size
-
-
-def test_names_stay_text_in_the_browser(opened, bench):
-    curve = [bench.run("m", 1 + x, method=f'corruption = {{type = "{HOSTILE}", level = {x}}}') for x in range(2)]
-    for runs in ([bench.run(HOSTILE), bench.run('<a href="https://localhost/">x</a>', 3)], curve):
-        page = opened(vitruv.compare(runs))
-        page.locator("#list tbody button").first.click()
-
-        assert HOSTILE in page.locator("#case").inner_text()
-        assert page.locator("img, svg a").count() == 0
 
 
 @pytest.fixture

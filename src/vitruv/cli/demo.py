@@ -29,14 +29,16 @@ def demo(
     people, images = _compared("interaction", 24, root), _compared("multihuman", 20, root)
     people.report(root / "report.html")
     images.report(root / "report-images.html")
-    runs = [str(root / "interaction" / "runs" / method) for method in METHODS]
+    published = _compared("d3d-hoi", 54, root)  # a benchmark whose papers have a table
     places = [
         [str(root / "report.html"), "these results, and each case in 3D. Open it in a browser"],
         [str(root / "report-images.html"), "the same for generated images"],
     ]
     print(_short_table(people))
     print("\nAll of this data is synthetic. Look next at:", aligned([["", *place] for place in places]), sep="\n")
-    print(one_line(f"Or start the viewer: {shlex.join(['vitruv', 'view', *runs])}"))
+    print("Or start the viewer, or print a paper's table:")
+    for command, comparison in ((["view"], people), (["compare", "--paper"], published)):
+        print(one_line(f"  vitruv {shlex.join([*command, *(str(run.path) for run in comparison.runs)])}"))
     print("For your own data, `vitruv list` names the benchmarks, and `vitruv describe NAME` shows their files.")
 
 
