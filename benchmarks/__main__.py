@@ -27,6 +27,7 @@ SUITES = (
     "isolation",
     "efficacy",
     "reports",
+    "viewer",
     "coverage",
     "verdicts",
 )

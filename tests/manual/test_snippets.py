@@ -23,6 +23,7 @@ CODE, DATA = {"sh", "python"}, {"csv", "json", "text", "toml"}
 NOT_RUN = {
     "pip install ": "it needs a package registry; .ci/run installs the core and every extra",
     "make demo": "it makes a virtual environment, and then runs `vitruv demo`",
+    "vitruv view ": "it serves until it is stopped; tests/viewer starts and stops it",
     "printf ": "tests/compare compiles the tables",
     "pdflatex ": "tests/compare compiles the tables",
     "make test": "it is what runs this test",
