@@ -129,6 +129,25 @@ def test_a_true_mask_under_a_near_name_stops_the_run(study):
         study.score()
 
 
+@pytest.mark.parametrize(
+    ("keys", "meant"),
+    [({"unit": "mm"}, "units"), ({"skeleton_name": "lsp"}, "skeleton"), ({"cluster_id": 3}, "cluster")],
+)
+def test_a_declaration_under_a_near_name_stops_the_run(study, keys, meant):
+    study.gt(joints=TRUE, **keys)
+    study.pred(joints=NOISY)
+
+    with pytest.raises(vitruv.SetupError, match=f"Rename it to `{meant}`"):
+        study.score()
+
+
+def test_a_near_name_that_changes_nothing_is_only_named(study):
+    study.gt(joints=TRUE)
+    study.pred(joints=NOISY, unit="m", source_units="mm")
+
+    assert study.score().trials[0].status == "ok"
+
+
 def test_dropping_the_worst_frames_buys_no_verdict(study):
     rng = np.random.default_rng(0)
     for case in map(str, range(12)):

@@ -60,7 +60,7 @@ class LongTable:
         """The distinct key cells. It grows as pieces are read."""
         self.warnings: list[str] = []
         self._codes: dict[tuple[str, ...], int] = {}
-        self._cells: dict[object, int] = {}
+        self._cells: dict[str, int] = {}
         self._combinations: dict[int, int] = {}
         self._marks = DecimalMarks(header.path)
 
@@ -84,19 +84,23 @@ class LongTable:
 
     def _from_arrow(self, keys: Sequence[Any], numbers: Sequence[Any], lines: Ints) -> Piece | None:
         """`keys` are dictionary arrays, or None for an absent column. None is returned if a row has no name."""
-        if not all(map(_name, keys[0].dictionary.to_pylist())):
+        names = [list(map(_name, column.dictionary.to_pylist())) if column else [""] for column in keys]
+        if not all(names[0]):
             return None
-        # Each row's cells as one number, so that Python meets only the combinations that are new.
-        combined = np.zeros(len(lines), np.intp)
-        for column in filter(None, keys):
-            known = [self._cells.setdefault(value, len(self._cells)) for value in column.dictionary.to_pylist()]
-            places: Any = np.from_dlpack(column.indices)
-            combined = (combined << 31) + np.array(known, np.intp)[places]
-        starts = np.flatnonzero(np.diff(combined, prepend=-1))
-        distinct, first, inverse = np.unique(combined[starts], return_index=True, return_inverse=True)
+        places: Any = [np.from_dlpack(column.indices) if column else np.zeros(len(lines), np.int32) for column in keys]
+        is_start = np.arange(len(lines)) == 0  # of a stretch of rows with one key
+        for own in places:
+            is_start[1:] |= own[1:] != own[:-1]
+        starts = np.flatnonzero(is_start)
+        # Each key as one number, so that Python meets only the combinations that are new.
+        combined = np.zeros(len(starts), np.intp)
+        for words, own in zip(names, places, strict=True):
+            known = [self._cells.setdefault(word, len(self._cells)) for word in words]
+            combined = (combined << 31) + np.array(known, np.intp)[own[starts]]
+        distinct, first, inverse = np.unique(combined, return_index=True, return_inverse=True)
         codes = np.fromiter(map(self._combinations.get, distinct.tolist(), repeat(-1)), np.intp, len(distinct))
         for at in np.flatnonzero(codes < 0).tolist():
-            key = tuple(_name(column[starts[first[at]]].as_py()) if column else "" for column in keys)
+            key = tuple(words[own[starts[first[at]]]] for words, own in zip(names, places, strict=True))
             codes[at] = self._combinations[int(distinct[at])] = self._code(key)
         values = np.array([_floats(column) for column in numbers])
         values[np.isinf(values)] = np.nan

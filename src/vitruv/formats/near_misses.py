@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +24,19 @@ def near_misses(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     {}
     """
     return dict(_near_misses(tuple(found), tuple(known)))
+
+
+def sure_misses(found: Iterable[str], key: str, aliases: Container[str] = ()) -> list[str]:
+    """Those near misses of one key that can hardly mean anything else: its typos, and its `aliases` in lower case.
+
+    >>> sure_misses(["Genders", "render", "source_gender", "gender_name"], "gender", ["gender_name"])
+    ['Genders', 'gender_name']
+    """
+    return [
+        typed
+        for typed in near_misses(found, [key])
+        if typed.lower() in aliases or (typed[0].lower() == key[0] and len(typed) <= len(key) + 1)
+    ]
 
 
 def near_miss_warnings(place: object, noun: str, found: Iterable[str], known: Iterable[str]) -> list[str]:

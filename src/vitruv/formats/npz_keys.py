@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from vitruv.arrays import Array, Bools
 from vitruv.errors import BadFileError, listing, quoted
+from vitruv.formats.near_misses import must_rename, sure_misses
 from vitruv.formats.numpy_files import Archive
 
 FPS_KEYS = ("fps", "mocap_framerate", "mocap_frame_rate")
@@ -48,6 +49,15 @@ def keyword(archive: Archive, key: str, choices: Collection[str]) -> str | None:
     if word not in choices:
         raise BadFileError(archive.path, f"`{key}` is {quoted(word)}, not one of {listing(choices)}")
     return word
+
+
+def require_spelling(archive: Archive, key: str, harmless: str = "") -> None:
+    """Refuse a text under a misspelt `key`, unless it only says what is `harmless`: what holds without the key."""
+    for typed in sure_misses(archive, key, (f"{key}_id", f"{key}_name")):
+        header = archive.header(typed)
+        is_text = header.dtype.kind in "SUiu" and header.shape in ((), (1,))
+        if is_text and (word := archive.text(typed)).lower() != harmless:
+            raise BadFileError(archive.path, must_rename("key", typed, key, f"says {quoted(word)}"))
 
 
 def read_fps(archive: Archive) -> float | None:

@@ -10,7 +10,7 @@ import numpy as np
 from vitruv.arrays import Array, Bools, Floats, Ints, as_floats, finite_rows
 from vitruv.errors import BadFileError, in_words, listing, quoted
 from vitruv.formats.near_misses import ignored, near_misses
-from vitruv.formats.npz_keys import keyword, require_shape
+from vitruv.formats.npz_keys import keyword, require_shape, require_spelling
 from vitruv.formats.numpy_files import Archive
 from vitruv.geometry import rotation_from_axis_angle
 from vitruv.models.skinned import ShapedModel
@@ -108,8 +108,12 @@ class HumanReader:
         if skeleton and SKELETONS[skeleton].count != joints:
             problem = f"it has {joints} joints, and the skeleton `{skeleton}` has {SKELETONS[skeleton].count}"
             raise BadFileError(archive.path, problem + _cutting_advice(joints))
-        unit = METRES_PER[(keys.units and keyword(archive, keys.units, METRES_PER)) or "m"]
-        named = SKELETONS[skeleton] if skeleton else default_skeleton(joints)
+        named, unit = SKELETONS[skeleton] if skeleton else default_skeleton(joints), 1.0
+        if joints_key:
+            require_spelling(archive, "skeleton", named.name)
+        if keys.units:
+            require_spelling(archive, keys.units, "m")
+            unit = METRES_PER[keyword(archive, keys.units, METRES_PER) or "m"]
         return Human(self, archive, int(frames), named, bool(skeleton), vertices, unit, joints_key, form, model)
 
     def _is_posed(self, archive: Archive, joints_key: str | None) -> bool:
@@ -262,6 +266,8 @@ class Human:
         """A warning for each key of the file that nearly matches one of all those that the protocol reads."""
         # AMASS, for one, repeats its pose as `pose_body` and `root_orient`, which is no slip.
         idle = {SAM_JOINTS, SAM_CAMERA, *PARAMETER_KEYS}
+        if self.joints_key == SAM_JOINTS:  # its `pred_vertices` lack the camera's translation
+            idle.add(self.reader.keys.vertices)
         if self.form:
             idle = {SAM_JOINTS, SAM_CAMERA, self.reader.keys.joints, self.reader.keys.vertices, "trans", "transl"}
             idle |= {"model_type", *PARTS["smplx"]} if "poses" in self.archive else {"poses"}

@@ -9,7 +9,7 @@ import numpy as np
 
 from vitruv.arrays import Array, Bools, Floats, Ints, all_finite, as_floats, finite_rows
 from vitruv.errors import BadFileError, listing
-from vitruv.formats.npz_keys import Shape, keyword, read_flags, require_shape
+from vitruv.formats.npz_keys import Shape, keyword, read_flags, require_shape, require_spelling
 from vitruv.formats.numpy_files import Archive
 from vitruv.geometry.rotations import is_rotation, rotation_from_6d, rotation_from_axis_angle, rotation_to_axis_angle
 from vitruv.models.smpl import FAMILIES, GENDERS, HAND_VALUES, BodyModel
@@ -68,6 +68,7 @@ class Form:
                 "it has a hand's pose, so add `flat_hand_mean`: true if zeros are a flat hand (AMASS, ARCTIC), "
                 "and false if they are a relaxed one (the default of the smplx package)",
             )
+        require_spelling(archive, "gender", "neutral")
         gender = keyword(archive, "gender", GENDERS) or "neutral"
         return cls(
             family, gender, frames, betas, expressions, parts, translation, is_flat is False and family != "smpl"

@@ -8,7 +8,7 @@ import numpy as np
 
 from vitruv.arrays import Bools, Ints
 from vitruv.errors import BadFileError
-from vitruv.formats.near_misses import must_rename, near_misses
+from vitruv.formats.near_misses import must_rename, sure_misses
 from vitruv.formats.npz_keys import read_array, read_flags, read_fps, require_same_fps
 from vitruv.formats.numpy_files import Archive
 from vitruv.harness import Fault, Record, Status, sequence_record
@@ -97,18 +97,22 @@ def read_frame_ids(archive: Archive, rows: int) -> Ints:
     return ids.astype(np.intp)
 
 
+def _is_by_row(archive: Archive, key: str, rows: int) -> bool:
+    header = archive.header(key)
+    return header.shape == (rows,) and header.dtype.kind in "biuf"
+
+
 def _misnamed_valid(archive: Archive, rows: int) -> str | None:
-    for typed in near_misses(list(archive), ["valid"]):
-        is_meant = typed.isalpha() or typed.lower() in OTHER_NAMES_OF_VALID
-        if is_meant and archive.header(typed).shape == (rows,) and (archive.array(typed) == 0).any():
+    for typed in sure_misses(archive, "valid", OTHER_NAMES_OF_VALID):
+        if _is_by_row(archive, typed, rows) and not archive.array(typed).all():
             return must_rename("key", typed, "valid", "rules out some frames")
     return None
 
 
 def _misnamed_frame_ids(archive: Archive, rows: int) -> str | None:
     """For a prediction with fewer rows than there are frames, which would be set beside the wrong ones."""
-    for typed in near_misses(list(archive), ["frame_ids"]):
-        if archive.header(typed).shape == (rows,) and not np.array_equal(archive.array(typed), np.arange(rows)):
+    for typed in sure_misses(archive, "frame_ids"):
+        if _is_by_row(archive, typed, rows) and not np.array_equal(archive.array(typed), np.arange(rows)):
             return must_rename("key", typed, "frame_ids", "says that its rows are other frames")
     return None
 

@@ -9,7 +9,7 @@ from vitruv.arrays import Bools, Floats, Ints
 from vitruv.digest import digest
 from vitruv.errors import BadFileError
 from vitruv.formats.files import identifier
-from vitruv.formats.npz_keys import FPS_KEYS, Shape, keyword, read_array, read_flags
+from vitruv.formats.npz_keys import FPS_KEYS, Shape, keyword, read_array, read_flags, require_spelling
 from vitruv.formats.numpy_files import Archive, Loaded, Npz
 from vitruv.harness import Case
 from vitruv.things.humans import Human, HumanKeys, HumanReader, Outline
@@ -115,6 +115,7 @@ def case_of(reader: HumanReader, name: str, archive: Archive, skeleton: str | No
         path=archive.path,
         converted=archive if isinstance(archive, Loaded) else None,
     )
+    require_spelling(archive, "cluster")
     cluster = identifier(archive.text("cluster")) if "cluster" in archive else ""
     return Case(name, truth, cluster, size=int(valid.sum()))
 

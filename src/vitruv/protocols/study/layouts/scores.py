@@ -79,11 +79,8 @@ PRED/method.toml   optional: name, privileges, not_predicted"""
                 negative_metrics(protocol).add(metric.name)
                 findings.warnings += _doubt_of_sign(study, table, metric, negative)
 
-        packed, completes, name = (
-            scores.view(f"V{scores.strides[0] or 8}").ravel().tolist(),
-            complete.tolist(),
-            str(path),
-        )
+        packed = scores.view(f"V{scores.strides[0] or 8}").ravel().tolist()
+        completes, name = complete.tolist(), str(path)
         return [
             Found(
                 case,

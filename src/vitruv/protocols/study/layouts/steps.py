@@ -142,7 +142,9 @@ def _read_log(
 
 def _new_keys(piece: Piece, known: int) -> Iterable[tuple[int, int]]:
     """Each key that no earlier piece had, in the order of their numbers, with its first line."""
-    rows = np.flatnonzero(piece.keys >= known)
+    is_new = piece.keys >= known
+    is_new[1:] &= piece.keys[1:] != piece.keys[:-1]  # which leaves few rows to sort
+    rows = np.flatnonzero(is_new)
     codes, first = np.unique(piece.keys[rows], return_index=True)
     return zip(codes.tolist(), piece.lines[rows[first]].tolist(), strict=True)
 
