@@ -108,7 +108,8 @@ def worst_and_random_trials(run):
 def test_its_metrics_have_labels_and_its_paper_tables_name_them(example):
     kind, _, runs = example
     known = {*runs[0].metrics, *(metric.name for metric in kind.catalogue)}
-    assert all(metric.label for metric in kind.catalogue if metric.tier == "main")
+    assert all(metric.label for metric in kind.catalogue if RELEASED not in metric.name)
+    assert all(estimate.label in runs[0].table(everything=True) for estimate in runs[0].metrics.values())
     assert all(any(column.metric in known for column in table.columns) for table in kind.about.paper)
     assert bool(kind.about.bibtex) == bool(kind.about.citation)
 

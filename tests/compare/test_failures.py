@@ -124,6 +124,11 @@ def test_a_constant_error_on_a_steady_opening_is_no_slip_of_time():
     assert "started 2 frames before" in warning
 
 
+def test_the_conclusion_says_when_there_are_too_few_clusters_for_any_verdict(track):
+    comparison = vitruv.compare([track.run("base", errors(5) + 20), track.run("ours", errors(5, seed=1))])
+    assert "Error, where no lead on only 5 CAD models could be significant" in comparison.conclusion()
+
+
 def test_fewer_seeds_and_frames_where_a_metric_is_undefined_are_no_failures(track):
     base = errors(12, 6) + 5
     ours = base - 8

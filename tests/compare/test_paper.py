@@ -132,6 +132,7 @@ def test_a_figure_typed_by_label_lands_under_the_papers_metric_in_our_unit(runs,
 
     assert comparison.reported[0].metrics == {"near_released": 52, "error": 9.5}
     assert rows_of(comparison.table("latex", paper=True))[-1][1:] == [r"$0.520^{\pm.005}$", "9.5", "--"]
+    assert "the best value of the rows scored here" in comparison.table("latex", paper=True)
     assert re.search(r"MDM \(\w\) +52\.0 +± 0\.5", comparison.table())
 
 

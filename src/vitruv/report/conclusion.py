@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from vitruv.errors import in_words, listing
+from vitruv.errors import counted, in_words, listing
 from vitruv.harness.comparing.comparison import Comparison
 from vitruv.harness.comparing.differences import Difference
+from vitruv.harness.comparing.pairing import SIGN_FLIP
 from vitruv.report.choosing import main_metrics
+from vitruv.stats.tests import least_p
 
 MOST_NAMED = 8
 
@@ -29,10 +31,19 @@ def conclusion(comparison: Comparison, metrics: Sequence[str] = ()) -> str:
     return " ".join(sentences)
 
 
+def _outcome(test: Difference, clusters: int) -> str | None:
+    if test.undone:
+        return "undone"
+    if test.verdict == "not resolved" and test.test == SIGN_FLIP and test.difference and test.p == least_p(clusters):
+        return "too few"
+    return test.verdict
+
+
 def _on_method(comparison: Comparison, name: str, tests: Sequence[Difference]) -> Iterator[str]:
     labels: dict[str | None, list[str]] = defaultdict(list)
+    clusters = int(comparison.design.clusters.max()) + 1
     for test in tests:
-        labels["undone" if test.undone else test.verdict].append(comparison.metrics[test.metric].label)
+        labels[_outcome(test, clusters)].append(comparison.metrics[test.metric].label)
 
     def named(outcome: str | None) -> str:
         return in_words(labels[outcome]) if len(labels[outcome]) <= MOST_NAMED else listing(labels[outcome], MOST_NAMED)
@@ -50,6 +61,9 @@ def _on_method(comparison: Comparison, name: str, tests: Sequence[Difference]) -
         open_questions.append(named("not resolved"))
     if labels["undone"]:
         open_questions.append(f"{named('undone')}, where failures could undo the lead")
+    if labels["too few"]:
+        few = counted(clusters, comparison.runs[0].cluster_noun)
+        open_questions.append(f"{named('too few')}, where no lead on only {few} could be significant")
     if labels[None]:
         open_questions.append(f"{named(None)}, which cannot be tested")
     if open_questions:

@@ -27,35 +27,32 @@ def figure_table(run: Run, *, everything: bool) -> FigureTable:
         "released": {name: _released(run, name) for name in names if not everything},
     }
     beside = {heading: column for heading, column in optional.items() if any(column.values())}
-    rows = [["metric", "value", "unit", "95% interval", *beside, f"{run.cluster_noun}s", "scored"]]
+    # The name is what --metric and a logger take, and the label is what papers and `compare` print.
+    has_labels = any(run.metrics[name].label != name for name in names)
+    titles = ["metric", "label"] if has_labels else ["metric"]
+    rows = [[*titles, "value", "unit", "95% interval", *beside, f"{run.cluster_noun}s", "scored"]]
     marks: dict[str, str] = {}
 
-    def cells(label: str, figure: Figure, unit: str, twin: list[str], scored: str) -> list[str]:
+    def cells(name: str, label: str, figure: Figure, unit: str, twin: list[str], scored: str) -> list[str]:
+        called = [name, label] if has_labels else [name]
         if figure.value is None:
             gap = ["", *twin] if any(twin) else []
-            return [label, DASH, unit, *gap, f"unavailable: {figure.reason}"]
+            return [*called, DASH, unit, *gap, f"unavailable: {figure.reason}"]
         clusters = str(figure.interval.clusters) if figure.interval else ""
-        return [label, number(figure.value), unit, _interval(figure, marks), *twin, clusters, scored]
+        return [*called, number(figure.value), unit, _interval(figure, marks), *twin, clusters, scored]
 
     for name in names:
         estimate, twin = run.metrics[name], [column[name] for column in beside.values()]
         scored = denominator(run, estimate, everything)
-        rows.append(cells(name + ARROWS[estimate.direction], estimate, estimate.unit, twin, scored))
+        rows.append(cells(name + ARROWS[estimate.direction], estimate.label, estimate, estimate.unit, twin, scored))
         for group, figure in estimate.groups.items() if everything else ():
-            rows.append(
-                cells(
-                    f"  {group}",
-                    figure,
-                    estimate.unit,
-                    [""] * len(twin),
-                    _share(figure.n, figure.scheduled, run.case_noun),
-                )
-            )
+            scored = _share(figure.n, figure.scheduled, run.case_noun)
+            rows.append(cells(f"  {group}", "", figure, estimate.unit, [""] * len(twin), scored))
 
     notes = [f"{mark} {sentence(text)}" for text, mark in marks.items()]
     if any(_released(run, name) for name in names):
         notes.append(run.released_note)
-    return FigureTable(rows, [1, *range(4, len(rows[0]) - 1)], notes)
+    return FigureTable(rows, [len(titles), *range(len(titles) + 3, len(rows[0]) - 1)], notes)
 
 
 def number(value: float, like: float | None = None) -> str:
@@ -92,9 +89,8 @@ def _released(run: Run, name: str) -> str:
     twin = run.metrics.get(name + RELEASED)
     if twin is None or twin.value is None:
         return ""
-    return f"{number(twin.value)} {_spread(twin)}".strip() + (
-        "" if twin.unit == run.metrics[name].unit else f" ({twin.unit})"
-    )
+    text = f"{number(twin.value)} {_spread(twin)}".strip()
+    return text if twin.unit == run.metrics[name].unit else f"{text} ({twin.unit})"
 
 
 def span(low: float, high: float, like: float | None) -> str:

@@ -30,7 +30,7 @@ WIDEST_UNWRAPPED, NARROWEST_NAMES, WIDEST_DISCLOSURE = 135, 85, 70
 WIDEST_GROUP, NARROWEST_GROUP = 90, 70
 HEADING_CHARACTERS, NAME_CHARACTERS = 10, 15
 LONGEST_WORD = 20
-SUBSCRIPT = re.compile(r"(?<=[A-Z])\\_([A-Za-z0-9]+)")
+SUBSCRIPT = re.compile(r"(?:(?<=[A-Z])|(?<=[a-z])(?=\\_[a-z]\b))\\_([A-Za-z0-9]+)")
 MACROS = {
     r"\under{": r"\def\under#1#2{\vtop{\halign{\hfil##\hfil\cr\strut#1\cr\scriptsize\strut#2\cr}}}",
     r"\stack{": r"\def\stack#1{\vbox{\halign{\hfil\strut##\hfil\cr#1\cr}}}",

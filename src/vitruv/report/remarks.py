@@ -29,6 +29,7 @@ def warning_marks(sheet: Sheet, run: Run) -> tuple[str, ...]:
 
 
 def citation_mark(sheet: Sheet, row: Reported) -> str:
+    sheet.has_copies = True
     origin = f"Copied from {row.citation.rstrip('.')}"
     return sheet.mark(f"{origin}: not scored here, and not tested or ranked. Coverage: {row.coverage}")
 
@@ -43,7 +44,8 @@ def failure_account(run: Run) -> str:
     if len(partial := np.flatnonzero(run.has_fault & run.is_ok)):
         first = run.trials[partial[0]]
         example = f" (such as {first.case}: {first.reason})" if first.reason else ""
-        account += f", and lacks values or frames in {counted(len(partial), noun)}{example}"
+        lacks = f"lacks values or frames in {counted(len(partial), noun)}{example}"
+        account = f"{account}, and {lacks}" if run.failed else lacks
     return account
 
 

@@ -58,7 +58,7 @@ class Cell:
     def superscript(self) -> str:
         """The verdict's sign, and the footnotes' marks."""
         sign = SIGNS.get(self.test.verdict or "") if self.test else None
-        return ",".join(filter(None, [sign, *self.marks]))
+        return ",".join(filter(None, [sign, *sorted(self.marks)]))
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ class Sheet:
     is_turned: bool = False
     """Whether the columns are the methods."""
     has_coverage: bool = False
+    has_copies: bool = False
+    """Whether it has figures from papers, which are not ranked."""
     raises_plus_minus: bool = False
     sizes: dict[str, float] = field(default_factory=dict)
     """By metric, the value that sets its decimals."""
@@ -113,6 +115,7 @@ class Sheet:
 
     def legend(self, emphasis: str, *, signs: bool = True) -> Iterator[str]:
         if any(cell.is_best for row in self.rows for cell in row.cells):
-            yield f"{emphasis} marks the best value, if it still leads with its failures counted against it."
+            among = " of the rows scored here" if self.has_copies else ""
+            yield f"{emphasis} marks the best value{among}, if it still leads with its failures counted against it."
         if signs and (signed := [test for test in self.tests if test.verdict in SIGNS]):
             yield f"Marked {' / '.join(SIGNS.values())}: better / worse than {signed[0].baseline}, at the 5% level."

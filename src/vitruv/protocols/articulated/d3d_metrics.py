@@ -64,6 +64,9 @@ LABELS = {
     "cad_accuracy": "CAD accuracy",
     "joint_type_f1": "Joint type F1",
     "mask_iou": "Mask IoU",
+    "mask_iou_reference": "Mask IoU, true object",
+    "contact_gap_reference": "Contact gap, true object",
+    **{f"{joint}_raw_diff{n}": f"{joint.title()}, difference of order {n}" for joint in JOINT_UNITS for n in (2, 3)},
     **{f"{joint}_{kind}": f"{joint.title()} {kind.upper()}" for joint in JOINT_UNITS for kind in ("mae", "rmse")},
 }
 """Any other metric's label is its name as words."""

@@ -17,7 +17,7 @@ MAPS = {
     "map": ("AP", "The mean of the next two: BOP's headline for detection."),
     "map_mssd": ("AP_MSSD", "Mean average precision under MSSD, at 5% to 50% of the diameter."),
     "map_mspd": ("AP_MSPD", "The same under MSPD, at 5 to 50 pixels."),
-    "map_mssd_mm": ("AP_MSSD_mm", "The same under MSSD, at 2 to 20 mm."),
+    "map_mssd_mm": ("AP_MSSD, mm", "The same under MSSD, at 2 to 20 mm."),
 }
 
 
