@@ -56,8 +56,15 @@ def _any_logarithm(rotations: Floats) -> Floats:
 
 def rotation_from_euler(angles: ArrayLike) -> Floats:
     """`Rx(a) Ry(b) Rz(c)` for angles (a, b, c): (..., 3) -> (..., 3, 3)."""
-    about_x, about_y, about_z = np.moveaxis(rotation_from_axis_angle(shaped(angles, 3)[..., None] * np.eye(3)), -3, 0)
-    return np.asarray(about_x @ about_y @ about_z)
+    given = shaped(angles, 3).T
+    with np.errstate(invalid="ignore"):
+        (ca, cb, cc), (sa, sb, sc) = np.cos(given), np.sin(given)
+    columns = [
+        [cb * cc, ca * sc + sa * sb * cc, sa * sc - ca * sb * cc],
+        [-cb * sc, ca * cc - sa * sb * sc, sa * cc + ca * sb * sc],
+        [sb, -sa * cb, ca * cb],
+    ]
+    return np.ascontiguousarray(np.array(columns).T)
 
 
 def rotation_from_6d(numbers: ArrayLike) -> Floats:

@@ -38,13 +38,7 @@ def score_video(
         each.append(_record(chain(_official(video, pose, run), _further(video, pose, run, part))))
         if inputs:
             _add_consistency(each[-1], inputs, run)
-    record = Record()
-    for name in dict.fromkeys(name for run in each for name in run.values):
-        having = [run for run in each if name in run.values]
-        record.values[name] = sum(run.values[name] for run in having) / len(having)
-        record.items[name] = sum(run.items[name] for run in having) / len(having)
-        if ends := [end for run in having for end in run.extremes.get(name, ())]:
-            record.extremes[name] = min(ends), max(ends)
+    record = each[0] if len(each) == 1 else _averaged(each)
 
     if released:
         if not np.array_equal(video.numbers, video.released_numbers):
@@ -59,6 +53,17 @@ def score_video(
                 record.items[f"{name}_released"] = len(values)
             if name in record.extremes:
                 record.extremes[f"{name}_released"] = record.extremes[name]
+    return record
+
+
+def _averaged(runs: Sequence[Record]) -> Record:
+    record = Record()
+    for name in dict.fromkeys(name for run in runs for name in run.values):
+        having = [run for run in runs if name in run.values]
+        record.values[name] = sum(run.values[name] for run in having) / len(having)
+        record.items[name] = sum(run.items[name] for run in having) / len(having)
+        if ends := [end for run in having for end in run.extremes.get(name, ())]:
+            record.extremes[name] = min(ends), max(ends)
     return record
 
 
@@ -78,6 +83,7 @@ def _record(series: Series) -> Record:
     record = Record()
     for name, values in series:
         record.add_mean(name, values)
+    record.undefined = ()  # such as a difference over too few frames, which is no fault
     return record
 
 
