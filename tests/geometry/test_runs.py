@@ -9,7 +9,7 @@ def in_runs(points, centre):
     return Runs.of(points[order_in_runs(points)], centre)
 
 
-@pytest.mark.parametrize("sizes", [(1, 1), (15, 17), (256, 3), (257, 500), (3000, 1000)])
+@pytest.mark.parametrize("sizes", [(1, 1), (15, 17), (256, 3), (257, 500), (3000, 1000), (9000, 300)])
 @pytest.mark.parametrize(("shift", "bound"), [(0, np.inf), (0.5, 0.09), (40, np.inf), (40, 1.0)])
 def test_the_distances_are_scipys(sizes, shift, bound):
     generator, centre = np.random.default_rng(0), np.array([1e6, 0, 0])
@@ -39,3 +39,12 @@ def test_a_diverged_point_spoils_no_other(far):
 
     assert own.squared_distances(true) == pytest.approx(KDTree(wild).query(true.points)[0] ** 2)
     assert true.squared_distances(own) == pytest.approx(KDTree(points).query(own.points)[0] ** 2)
+
+
+@pytest.mark.parametrize("far", [1e60, -1e60])
+def test_a_cloud_that_has_diverged_whole_is_measured(far):
+    points = np.random.default_rng(3).normal(size=(40, 3))
+    true, own = in_runs(points, points[0]), in_runs(points + far, points[0])
+
+    assert own.squared_distances(true) == pytest.approx(np.full(40, 3e120))
+    assert true.squared_distances(own) == pytest.approx(np.full(40, 3e120))

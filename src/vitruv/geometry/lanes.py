@@ -84,6 +84,12 @@ def _overload(symbol: Any, operation: Any) -> None:
     )
 
 
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, values: builder.cttz(values[0], ir.IntType(1)(0))
+
+
+lowest_bit = intrinsic(_lowest_bit)
+"""The place of a whole number's lowest 1."""
 load = _operation(_LanesType, lambda build, row: build.load(row, align=4))
 """From a contiguous array of sixteen."""
 store = _operation(types.none, lambda build, row, a: build.store(a, row, align=4))
@@ -93,11 +99,12 @@ most = _operation(_LanesType, lambda build, a, b: build.select(build.fcmp_ordere
 any_lane = _operation(
     types.boolean, lambda build, mask: build.icmp_unsigned("!=", build.bitcast(mask, _BITS), _BITS(0))
 )
-first_lane = _operation(types.uint16, lambda build, mask: build.cttz(build.bitcast(mask, _BITS), ir.IntType(1)(0)))
-"""`WIDTH` if none is set."""
+lane_bits = _operation(types.int64, lambda build, mask: build.zext(build.bitcast(mask, _BITS), ir.IntType(64)))
+"""Bit i is lane i."""
 lowest_lane = _operation(lambda number: number, lambda build, a: _across(build, a, "<"))
 highest_lane = _operation(lambda number: number, lambda build, a: _across(build, a, ">"))
 _overload(operator.add, _operation(_LanesType, lambda build, a, b: build.fadd(a, b)))
 _overload(operator.sub, _operation(_LanesType, lambda build, a, b: build.fsub(a, b)))
 _overload(operator.mul, _operation(_LanesType, lambda build, a, b: build.fmul(a, b)))
 _overload(operator.lt, _operation(_mask, lambda build, a, b: build.fcmp_ordered("<", a, b)))
+_overload(operator.le, _operation(_mask, lambda build, a, b: build.fcmp_ordered("<=", a, b)))

@@ -13,6 +13,7 @@ from vitruv.arrays import Array, Floats, Ints
 RUN = 16
 MOST_POINTS = 1 << 24
 """float32 counts no further."""
+_NOWHERE = np.repeat(np.array([np.inf, -np.inf], np.float32), 3 * RUN).reshape(1, 6, RUN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Runs:
     points: Floats
     runs: Array
     boxes: Array
+    outer: Array
 
     @classmethod
     def of(cls, points: Floats, centre: Floats) -> Self:
@@ -36,17 +38,24 @@ class Runs:
         if points.ndim != 2 or points.shape[1] != 3 or not 0 < len(points) <= MOST_POINTS:
             raise ValueError(f"expected up to {MOST_POINTS:,} points of shape (N, 3), got {points.shape}")
         runs = np.empty((-(-len(points) // RUN), 3, RUN), np.float32)
-        boxes = np.full((-(-len(runs) // RUN), 6, RUN), np.inf, np.float32)
-        pack(points, centre, runs, boxes)
-        return cls(points, runs, boxes)
+        boxes = _empty_boxes(len(runs))
+        outer = _empty_boxes(len(boxes))
+        pack(points, centre, runs, boxes, outer)
+        return cls(points, runs, boxes, outer)
 
     def squared_distances(self, other: "Runs", at_most: Floats | float = np.inf) -> Floats:
         """From each point of `other` to the nearest one here. A low `at_most` saves most of the search."""
         from vitruv.geometry.run_kernels import lower_to_nearest
 
-        squares, room = np.full(len(other.points), at_most), np.empty((len(self.boxes) + 1, RUN), np.float32)
-        lower_to_nearest(self.points, self.runs, self.boxes, other.points, other.runs, squares, room[1:], room[0])
+        squares, room = np.full(len(other.points), at_most), np.empty((len(self.outer) + 1, RUN), np.float32)
+        own = self.points, self.runs, self.boxes, self.outer
+        lower_to_nearest(*own, other.points, other.runs, squares, room[1:], room[0])
         return squares
+
+
+def _empty_boxes(count: int) -> Array:
+    """Room for so many boxes, sixteen to a row. An unused one is infinitely far from everything."""
+    return _NOWHERE.repeat(-(-count // RUN), axis=0)
 
 
 def order_in_runs(points: Floats) -> Ints:
@@ -55,7 +64,8 @@ def order_in_runs(points: Floats) -> Ints:
     while parts:
         start, stop = parts.pop()
         if stop - start > RUN:
-            own, half = columns.take(order[start:stop], axis=1), -(-(stop - start) // (2 * RUN)) * RUN
+            whole = RUN * RUN if stop - start > RUN * RUN else RUN  # so that each group of runs is compact too
+            own, half = columns.take(order[start:stop], axis=1), -(-(stop - start) // (2 * whole)) * whole
             along = own[(own.max(axis=1) - own.min(axis=1)).argmax()]
             order[start:stop] = order[start:stop][along.argsort(kind="stable")]
             parts += [(start, start + half), (start + half, stop)]

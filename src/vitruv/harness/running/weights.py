@@ -1,5 +1,6 @@
 """What a failed trial weighs in a pooled metric, where the protocol has not said."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
@@ -46,7 +47,7 @@ def _sizes(
     source: str, cases: Sequence[Case[Any]], results: Sequence[Result[Any]], findings: Findings
 ) -> Floats | None:
     """A trial's items are usually some length of its ground truth times a whole number, such as frames times joints."""
-    scored = [result for result in results if not np.isnan(result.record.values.get(source, np.nan))]
+    scored = [result for result in results if not math.isnan(result.record.values.get(source, math.nan))]
     if len(scored) == len(results):
         return None
     is_declared = any(case.size != 1 for case in cases)
