@@ -81,7 +81,9 @@ def test_faces_are_paired_for_the_best_total_and_the_likelier_takes_an_overlap()
     faces = {0: [(0, 0, 2, 2), (4, 0, 9, 5)], 1: [(1, 1, 5, 5)], 2: [], 9: [(0, 0, 6, 6), (4, 0, 10, 6)]}
     looks = {(0, 4): (0.7, 0.6, 0.39), (1, 1): (0.65, 0, 0.76), (9, 0): (1, 0, 0), (9, 4): (0, 1, 0)}
     match = match_faces(
-        lambda pixels: faces[pixels.max()], lambda pixels, boxes: [looks[pixels.max(), box[0]] for box in boxes]
+        lambda pixels: faces[pixels.max()],
+        lambda pixels, boxes: [looks[pixels.max(), box[0]] for box in boxes],
+        lambda pixels, boxes: box_masks(boxes, 8, 12),
     )
     portraits = [picture(mark, 8, 12) for mark in range(3)]
 
@@ -90,6 +92,13 @@ def test_faces_are_paired_for_the_best_total_and_the_likelier_takes_an_overlap()
     assert_array_equal(sources, box_masks([(4, 0, 9, 5), (1, 1, 5, 5), (0, 0, 0, 0)], 8, 12))
     assert_array_equal(targets, box_masks([(6, 0, 10, 6), (0, 0, 6, 6), (0, 0, 0, 0)], 8, 12))
     assert not match(portraits, portraits[2]).targets.any()
+
+
+def test_a_matched_face_gets_a_head_shaped_region_unless_there_is_a_segmenter():
+    match = match_faces(lambda pixels: [(64, 64, 96, 96)], lambda pixels, boxes: [(1, 0)])
+
+    for masks in match([picture(0, 160, 160)], picture(0, 160, 160)):
+        assert_array_equal(masks, box_masks([(32, 32, 128, 128)], 160, 160))  # doubled, and a token more
 
 
 def test_keyword_masks_are_closed_grown_and_kept_apart():

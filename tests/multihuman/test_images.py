@@ -231,6 +231,27 @@ def test_the_task_comes_from_method_toml_and_task_3_never_takes_the_benchs_faces
     assert ("task:3" in run.signature, run.metrics["multi_id"].n) == (True, 9)
 
 
+def test_in_task_3_a_sample_without_its_portraits_fails_and_the_others_are_scored(photos, tmp_path):
+    samples = [{"people": [f"{index}.jpg"], "prompt": str(index)} for index in range(4)]
+    (bench := tmp_path / "bench.json").write_text(json.dumps(samples))
+    (portraits := tmp_path / "drawn/portraits").mkdir(parents=True)
+    face = photos["gt"] / "data/faces/p0.jpg"
+    for path in (portraits / "0.jpg", *(portraits.parent / f"{index}.jpg" for index in range(3))):
+        shutil.copy(face, path)
+    (portraits / "2.jpg").write_bytes(b"")
+    options = photos | {"gt": bench, "pred": portraits.parent, "task": 3}
+
+    run = score(options, out=tmp_path / "run")
+
+    assert [trial.status for trial in run.trials] == ["ok", "invalid", "invalid", "missing"]
+    for own in (run, vitruv.score("multihuman", gt=bench, pred=run.path)):
+        values = [own.metrics[name].value for name in ("multi_id", "multi_id_aligned", "reference_coverage")]
+        assert values == pytest.approx([25, 25, 0.25], abs=1e-3)
+    bench.write_text(json.dumps([{"people": [str(face)], "prompt": "The bench's own face."}]))
+    with pytest.raises(vitruv.SetupError, match="leads out of their folder"):
+        score(options)
+
+
 def test_images_from_memory_score_as_files_do_and_leave_the_trainer_its_settings(photos):
     import torch
 

@@ -12,7 +12,6 @@ from vitruv.arrays import Bools
 from vitruv.formats.images import Pixels, read_image
 from vitruv.isolation.checkpoints import call_arguments, load_pipeline, read_index, supported_dtype, with_model_defaults
 from vitruv.isolation.explicit import cache_prefix, isolate
-from vitruv.isolation.heads import head_masks
 from vitruv.isolation.implicit import isolate_implicitly
 from vitruv.isolation.jobs import Job, in_words
 from vitruv.isolation.options import FINDER, IR, OMNIGEN, REFERENCES, SEGMENTER, GenerateOptions
@@ -133,7 +132,7 @@ class Generator:
         if self.options.method == "ir-diffusion":
             match = match_keywords(job.keywords, self._vision.find, self._segment)
         else:
-            match = match_faces(self._vision.detect, self._vision.embed, self._segment or head_masks)
+            match = match_faces(self._vision.detect, self._vision.embed, self._segment)
         tries = self.options.tries or 1
         story = ir_diffusion(self._pipe, job.prompt, job.portraits, match, seed=job.seed, tries=tries, **self._call)
         facts = {"portrait_prompts": job.portraits, "tries": story.tries}

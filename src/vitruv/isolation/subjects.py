@@ -8,6 +8,7 @@ from scipy.ndimage import maximum_filter, minimum_filter
 
 from vitruv.arrays import Array, ArrayLike, Bools, as_floats
 from vitruv.formats.images import Pixels
+from vitruv.isolation.heads import head_masks
 from vitruv.isolation.regions import Detect, Segment, box_masks, matched_masks, outline
 from vitruv.metrics.identity import UNMATCHED, cosine_similarity, matched_similarity, optimal_matching
 
@@ -32,7 +33,11 @@ Match = Callable[[Sequence[Pixels], Pixels], Masks]
 
 
 def match_faces(detect: Detect, embed: Embed, segment: Segment | None = None) -> Match:
-    """Pairs each portrait's largest face with a face of the scene, for the largest total cosine."""
+    """Pairs each portrait's largest face with a face of the scene, for the largest total cosine.
+
+    A face's region is shaped like a head, or is what `segment` gives.
+    """
+    segment = segment or head_masks
 
     def match(portraits: Sequence[Pixels], scene: Pixels) -> Masks:
         sources = np.zeros((len(portraits), *scene.shape[:2]), bool)

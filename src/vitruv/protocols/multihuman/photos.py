@@ -21,8 +21,13 @@ Embed = Callable[[Sequence[Path]], Sequence[Sequence[Array]]]
 """For each photo, a few matrices."""
 
 
-def hash_photos(context: Context, cache: Cache, root: Path, names: Collection[str], advice: str) -> dict[str, str]:
-    """The SHA-256 of each. Those that the cache does not vouch for are decoded, so that a broken one stops the run."""
+def hash_photos(
+    context: Context, cache: Cache, root: Path, names: Collection[str], advice: str, *, allow_gaps: bool = False
+) -> dict[str, str]:
+    """The SHA-256 of each. Those that the cache does not vouch for are decoded, so that a broken one stops the run.
+
+    With `allow_gaps` a broken one gets an empty hash instead, unless all are broken.
+    """
 
     def check(name: str) -> str | BadFileError:
         try:
@@ -34,12 +39,13 @@ def hash_photos(context: Context, cache: Cache, root: Path, names: Collection[st
         return key
 
     found = context.workers.each(check, list(dict.fromkeys(names)), "Reading the references", BATCH)
-    if broken := [str(outcome) for outcome in found.values() if isinstance(outcome, BadFileError)]:
+    broken = [str(outcome) for outcome in found.values() if isinstance(outcome, BadFileError)]
+    if broken and (len(broken) == len(found) or not allow_gaps):
         raise SetupError(
             f"{len(broken):,} of {counted(len(found), 'reference')} cannot be read:\n  {listing(broken, 10)}\n"
             f"Their paths resolve against {root}. {advice}"
         )
-    return {name: str(key) for name, key in found.items()}
+    return {name: key if isinstance(key, str) else "" for name, key in found.items()}
 
 
 def embed_photos(
@@ -63,7 +69,7 @@ def recall_photos(
     cache: Cache, run: Path, hashes: Mapping[str, str], names: Collection[str]
 ) -> dict[str, list[Floats]]:
     """The same from the cache alone, for the features that a run has exported."""
-    if unknown := [name for name in names if name not in hashes]:
+    if unknown := [name for name in names if not hashes.get(name)]:
         raise SetupError(f"{run / PHOTOS} lacks {listing(unknown)}, so that run scored other samples. Check --gt.")
     stored = {name: cache.get(hashes[name]) for name in names}
     if absent := [name for name, entry in stored.items() if entry is None]:

@@ -131,13 +131,19 @@ GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and
         return run_panels(results, names, has_identity=MULTI_ID.name not in self.findings.unavailable)
 
     def _references(self, seed: str, sample: Sample) -> list[Reference]:
+        """There are none in a run without references, nor for a sample that lacks a portrait in Task 3."""
         references = setting_of(self).references_of(seed)
-        return [references.load()[name] for name in sample.people] if references else []
+        known = references.load() if references else {}
+        return [known[name] for name in sample.people] if known.keys() >= set(sample.people) else []
 
     def _neighbours(self, trial: Trial[Sample]) -> dict[str, list[Reference]]:
         samples = setting_of(self).samples
-        found = {shift: samples.get(str(int(trial.case.id) + step)) for shift, step in SHIFTS.items()}
-        return {shift: self._references(trial.seed, sample) for shift, sample in found.items() if sample}
+        neighbours = {}
+        for shift, step in SHIFTS.items():
+            sample = samples.get(str(int(trial.case.id) + step))
+            if sample and (references := self._references(trial.seed, sample)):
+                neighbours[shift] = references
+        return neighbours
 
     def _slot_names(self, cases: Sequence[Case[Sample]]) -> dict[str, str]:
         return self.context.resource("codes", lambda: slot_names(find_metadata(self.options.gt)[1], cases))()
@@ -160,8 +166,8 @@ GT/data/multihuman_metadata.json  a list of samples: people (paths under GT) and
         for result in results if setting.references else ():
             sample = result.case.truth
             references = self._references(result.seed, sample)
-            own = [name for name, one in zip(sample.people, references, strict=True) if not one.has_face]
-            result.record.values["reference_coverage"] = float(not own)
+            own = [name for name, one in zip(sample.people, references, strict=False) if not one.has_face]
+            result.record.values["reference_coverage"] = float(bool(references) and not own)
             # In Task 3 the method drew the portrait, so there its sample keeps the 0 of a failure.
             if own and setting.task != 3:
                 leave_out(result.record, [*WITH_REFERENCES, *(f"multi_id_{slot}" for slot in sample.slots)])

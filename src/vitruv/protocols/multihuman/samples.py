@@ -1,10 +1,11 @@
 """The benchmark's metadata: a JSON list in which a sample's id is its position."""
 
 import os
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -110,11 +111,15 @@ def require_ids_from_zero(place: Path, ids: Collection[int], count: int) -> None
         )
 
 
+def leads_outside(name: str) -> bool:
+    """Whether a path in `people` can mean a file outside the folder against which it resolves."""
+    return name.startswith("/") or ":" in name or posixpath.normpath(name).split("/")[0] == ".."
+
+
 def require_own_portraits(people: Iterable[str], path: Path) -> None:
     """The scorer looks for each portrait at its person's path, so that must be inside the folder, and nobody else's."""
     names = Counter(os.path.normpath(name).replace("\\", "/").lower() for name in people)
-    outside = {name for name in names if name[0] == "/" or ":" in name or ".." in PurePosixPath(name).parts}
-    if unusable := [name for name, uses in names.items() if uses > 1 or name in outside or name == "."]:
+    if unusable := [name for name, uses in names.items() if uses > 1 or leads_outside(name) or name == "."]:
         raise SetupError(
             f"{path}: Task 3 saves each portrait under its path in `people`, so each must be relative, stay within the "
             f"bench and be used once. These do not: {listing(unusable)}. The files need not exist, so rename them."

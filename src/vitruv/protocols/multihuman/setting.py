@@ -11,11 +11,11 @@ from urllib.parse import quote
 from vitruv.arrays import Floats
 from vitruv.cache import Cache
 from vitruv.digest import digest
-from vitruv.errors import SetupError, quoted
+from vitruv.errors import SetupError, listing, quoted
 from vitruv.formats.files import named
 from vitruv.harness import Case, Protocol
 from vitruv.protocols.multihuman.options import MultiHumanOptions
-from vitruv.protocols.multihuman.samples import LEGEND, Sample, find_metadata
+from vitruv.protocols.multihuman.samples import LEGEND, Sample, find_metadata, leads_outside
 
 Bench = Protocol[MultiHumanOptions, Sample]
 
@@ -53,7 +53,10 @@ class References:
     """One set of them, by their names in `people`."""
 
     marks: dict[str, str]
-    """What stands for each in the signature: the hash of its photo, or else of its embeddings."""
+    """What stands for each in the signature: the hash of its photo, or else of its embeddings.
+
+    It is empty for a portrait that the method of Task 3 has failed to draw, which `load` leaves out.
+    """
     load: Callable[[], Mapping[str, Reference]]
     root: Path | None = None
     """Where the photos are, in an image run."""
@@ -126,11 +129,18 @@ def chosen_task(protocol: Bench, recorded: object, default: int) -> int:
 def reference_folders(protocol: Bench, task: int, cases: Sequence[Case[Sample]]) -> dict[str, Path]:
     """Against which folder `people` resolves, by seed."""
     options, (_, root) = protocol.options, find_metadata(protocol.options.gt)
-    if task != 3 or options.portraits:
-        return {"": options.portraits or root}
-    beside = {str(seed): named(place, PORTRAITS) for seed, place in enumerate(options.pred)}
-    if beside and all(map(os.path.isdir, beside.values())):
-        return beside
+    if task != 3:
+        return {"": root}
+    own = {str(seed): named(place, PORTRAITS) for seed, place in enumerate(options.pred)}
+    if options.portraits:
+        own = {"": options.portraits}
+    if options.portraits or (own and all(map(os.path.isdir, own.values()))):
+        if outside := [name for case in cases for name in case.truth.people if leads_outside(name)]:
+            raise SetupError(
+                f"Task 3 is scored against the method's own portraits, and {listing(outside)} in `people` leads out "
+                "of their folder.\nWrite each path relative to that folder, without `..`."
+            )
+        return own
     is_bench = os.path.isfile(root / LEGEND) or any(OFFICIAL_FACE.match(case.truth.people[0]) for case in cases)
     if is_bench or "task" in protocol.context.method.settings:
         raise SetupError(

@@ -91,9 +91,14 @@ PRED/references.jsonl             optional, a line per reference: path, embeddin
         if setting.task == 4 or not has_references:
             setting.lacks["references"] = "Task 4 has no references" if has_references else f"there is no {REFERENCES}"
         else:
-            people = list(dict.fromkeys(name for case in cases for name in case.truth.people))
+            everybody = dict.fromkeys((name for case in cases for name in case.truth.people), "")
             for seed, place in enumerate(options.pred):
+                people = list(everybody)
+                if setting.task == 3:  # a sample that the method failed to draw has no portraits either
+                    drawn = (trial.case.truth for trial in trials if trial.seed == str(seed))
+                    people = list(dict.fromkeys(name for sample in drawn for name in sample.people))
                 setting.references[str(seed)] = references = _references(protocol, place, people)
+                references.marks = everybody | references.marks
                 if any(one.has_face and one.aligned is None for one in references.load().values()):
                     setting.lacks["aligned references"] = f"{REFERENCES} has no `aligned`"
         setting.settle(protocol, cases)

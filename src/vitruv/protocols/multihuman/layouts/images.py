@@ -1,14 +1,14 @@
 """Predictions as a folder of images, or as images in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vitruv import metrics
 from vitruv.arrays import Array
 from vitruv.cache import Cache
-from vitruv.harness import Case, Found, Record, Resource, Trial
+from vitruv.errors import listing
+from vitruv.harness import Case, Found, Reading, Record, Resource, Status, Trial
 from vitruv.models.extras import needing
 from vitruv.protocols.multihuman.feature_files import holds_features
 from vitruv.protocols.multihuman.file_names import find_images
@@ -68,6 +68,12 @@ PRED/<id>.png, .jpg or .webp      the generated images, or other names by --patt
                 setting.references[seed] = _references(protocol, root, cases)
         setting.settle(protocol, cases)
 
+    def read(self, protocol: Bench, trial: Trial[Sample]) -> Reading:
+        references = setting_of(protocol).references_of(trial.seed)
+        if references and (lost := [name for name in trial.case.truth.people if not references.marks[name]]):
+            return Reading(None, Record(Status.INVALID, f"its portrait {listing(lost)} is missing or cannot be read"))
+        return super().read(protocol, trial)
+
     def record_settings(self, protocol: Bench) -> object:
         return setting_of(protocol).for_records(protocol)
 
@@ -110,13 +116,11 @@ def _references(protocol: Bench, root: Path, cases: Sequence[Case[Sample]]) -> R
     cache = reference_cache(protocol, setting_of(protocol).provenance)
     people = [name for case in cases for name in case.truth.people]
     advice = "Put the faces there, or use --task 4, which has none."
-    hashes = hash_photos(protocol.context, cache, root, people, advice)
-    load = protocol.context.resource(
-        f"references in {root}", partial(_embed, protocol, cache, root, hashes), early=True
-    )
-    return References(hashes, load, root)
+    hashes = hash_photos(protocol.context, cache, root, people, advice, allow_gaps=setting_of(protocol).task == 3)
 
+    def embed() -> dict[str, Reference]:
+        readable = {name: key for name, key in hashes.items() if key}
+        embedded = embed_photos(protocol.context, cache, root, readable, _looking(protocol).embed_references)
+        return {name: Reference.of_photo(*matrices) for name, matrices in embedded.items()}
 
-def _embed(protocol: Bench, cache: Cache, root: Path, hashes: Mapping[str, str]) -> dict[str, Reference]:
-    embedded = embed_photos(protocol.context, cache, root, hashes, _looking(protocol).embed_references)
-    return {name: Reference.of_photo(*matrices) for name, matrices in embedded.items()}
+    return References(hashes, protocol.context.resource(f"references in {root}", embed, early=True), root)
