@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from vitruv.cli.main import run
+from vitruv.formats import torch_files
 
 CONFORMANCE = Path(__file__).parents[2] / "shared" / "conformance"
 
@@ -37,6 +38,23 @@ def cache(tmp_path_factory, monkeypatch):
     """An empty shared cache for each test, in place of the user's."""
     monkeypatch.setenv("VITRUV_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def detector_parsed_once():
+    """Each image run loads the face detector, and unpickling that takes longer than scoring a test's few images."""
+    parse, parsed = torch_files.parse_torch, {}
+
+    def remembering(path, stream, *args, **kwargs):
+        if path.name != "mobilenet0.25_Final.pth":
+            return parse(path, stream, *args, **kwargs)
+        if (content := path.read_bytes()) not in parsed:
+            parsed[content] = parse(path, stream, *args, **kwargs)
+        return dict(parsed[content])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch_files, "parse_torch", remembering)
+        yield
 
 
 @pytest.fixture

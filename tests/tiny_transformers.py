@@ -13,7 +13,8 @@ ATTENTION = {"in_channels": 16, "attention_head_dim": 16, "num_attention_heads":
 LANGUAGE = {"vocab_size": len(IDS), "intermediate_size": 8, "num_attention_heads": 2, "num_key_value_heads": 2}
 
 
-def tiny_flux(klein=True, double=1, single=0, distilled=False):
+def tiny_flux(klein=True, double=1, single=0, distilled=False, text_layers=None):
+    """With few `text_layers` it is quicker, and a call needs `text_encoder_out_layers` within them."""
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         transformer = diffusers.Flux2Transformer2DModel(
@@ -32,12 +33,14 @@ def tiny_flux(klein=True, double=1, single=0, distilled=False):
         vae.bn.running_var.uniform_(0.5, 2)
         language = LANGUAGE | {"hidden_size": 8, "head_dim": 4}
         if klein:
-            encoder = transformers.Qwen3ForCausalLM(transformers.Qwen3Config(num_hidden_layers=28, **language))
+            config = transformers.Qwen3Config(num_hidden_layers=text_layers or 28, **language)
+            encoder = transformers.Qwen3ForCausalLM(config)
             pipe = diffusers.Flux2KleinPipeline(_scheduler(), vae, encoder, _tokenizer(), transformer, distilled)
         else:
             vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
             config = transformers.Mistral3Config(
-                text_config={"model_type": "mistral", "num_hidden_layers": 31, **language}, vision_config=vision
+                text_config={"model_type": "mistral", "num_hidden_layers": text_layers or 31, **language},
+                vision_config=vision,
             )
             encoder = transformers.Mistral3ForConditionalGeneration(config)
             processor = transformers.PixtralProcessor(

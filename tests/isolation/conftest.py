@@ -46,4 +46,4 @@ def run():
 @pytest.fixture
 def small_qwen_references(monkeypatch):
     for size in ("VAE_IMAGE_SIZE", "CONDITION_IMAGE_SIZE"):
-        monkeypatch.setattr(f"diffusers.pipelines.qwenimage.pipeline_qwenimage_edit_plus.{size}", 96 * 96)
+        monkeypatch.setattr(f"diffusers.pipelines.qwenimage.pipeline_qwenimage_edit_plus.{size}", 64 * 64)

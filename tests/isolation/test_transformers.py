@@ -25,10 +25,10 @@ TOKENS[0, :2, :2] = TOKENS[1, 1:3, 1:4] = TOKENS[2, 3, 4:] = True
 REGIONS = TOKENS.repeat(16, axis=1).repeat(16, axis=2)
 FACES = [(4, 4, 12, 12), (84, 52, 92, 60)]
 BUILDERS = {
-    "flux": partial(tiny_flux, klein=False),
-    "klein": tiny_flux,
+    "flux": partial(tiny_flux, klein=False, text_layers=2),
+    "klein": partial(tiny_flux, text_layers=2),
     "qwen": tiny_qwen,
-    "deep klein": partial(tiny_flux, single=1),
+    "deep klein": partial(tiny_flux, single=1, text_layers=2),
     "deep qwen": partial(tiny_qwen, layers=2),
 }
 ONE_BLOCK, DEEP = ["flux", "klein", "qwen"], ["deep klein", "deep qwen"]
@@ -46,7 +46,7 @@ def arguments(pipe, swap=None, steps=1, **more):
     call |= {"num_inference_steps": steps, "generator": torch.Generator().manual_seed(1), "output_type": "latent"}
     if isinstance(pipe, diffusers.QwenImageEditPlusPipeline):
         return call | {"prompt": "a man and a woman", "negative_prompt": " "} | more
-    return call | {"prompt": "a man and a woman", "max_sequence_length": 8, "text_encoder_out_layers": (1, 2, 3)} | more
+    return call | {"prompt": "a man and a woman", "max_sequence_length": 8, "text_encoder_out_layers": (0, 1, 2)} | more
 
 
 def draw(pipe, swap=None, steps=1, **more):
@@ -178,7 +178,7 @@ def test_an_attention_backend_that_would_skip_the_rule_is_an_error(monkeypatch):
 
 
 def test_a_transformer_that_was_compiled_before_the_block_is_isolated_too():
-    pipe = tiny_flux()
+    pipe = BUILDERS["klein"]()
     pipe.transformer.transformer_blocks[0].compile(backend="eager")
     draw(pipe, guidance_scale=1)
 

@@ -100,3 +100,8 @@ def test_no_published_unified_follows_from_its_row(count, identity, hps, simple,
 
 def test_unified_is_clamped_at_zero():
     assert metrics.unified(-5, 30, 90, 50) == metrics.unified(50, -30, 0, 0) == 0
+
+
+@pytest.mark.parametrize("fence", ["```json5", "``` JSON", "````", "~~~"])
+def test_any_markdown_fence_is_removed_from_a_reply(fence):
+    assert metrics.action_scores(f"{fence}\n[9, 4]\n{fence[:3]}", 2).tolist() == [1, 0.5]

@@ -96,6 +96,22 @@ def test_a_rate_limit_is_waited_out_and_a_server_error_tried_again(judged, serve
 
 
 @pytest.mark.parametrize(
+    "passing",
+    [
+        (200, {"Retry-After": 0}, b'\n{"error": {"message": "Rate limited upstream", "code": 429}}'),
+        (503, {"Retry-After": "Thu, 01 Jan 99999999999999999999 00:00:00 GMT"}, b""),
+    ],
+)
+def test_an_error_inside_a_200_or_with_an_absurd_wait_is_tried_again(shared, server, passing):
+    from vitruv.models.judge import Judge
+
+    server.script = lambda request: passing if len(server.requests) == 1 else "9"
+
+    with closing(Judge(server.url, "seer", timeout=60, retries=1)) as judge:
+        assert (judge.ask(None, "?"), len(server.requests)) == ("9", 2)
+
+
+@pytest.mark.parametrize(
     "failure",
     [
         (500, {}, b"overloaded"),
@@ -114,9 +130,9 @@ def test_an_outage_is_no_score_and_the_same_command_completes_it(cli, judged, se
     def failing(request):
         if "about 4" not in question(request):
             return "9"
-        return time.sleep(1.5) if failure == "time-out" else failure
+        return time.sleep(3) if failure == "time-out" else failure
 
-    options = judged | {"out": tmp_path / "run", "judge_timeout": 1}
+    options = judged | {"out": tmp_path / "run", "judge_timeout": 2 if failure == "time-out" else 60}
     command = ["score", "multihuman", *(flag(k) if v is True else f"{flag(k)}={v}" for k, v in options.items())]
     server.script = failing
     done = cli(*command)
@@ -231,6 +247,7 @@ def test_an_unreadable_reply_is_asked_for_again_with_a_reminder(judged, server, 
         completion({"content": "0"}, "length"),
         completion({"content": None, "refusal": "I cannot help with that."}, "stop"),
         (400, {}, b'{"error": {"code": "content_filter"}}'),
+        (403, {}, b'{"error": {"message": "This model requires moderation. Your input was flagged."}}'),
         "I cannot help with identifying people.",
     ],
 )

@@ -112,8 +112,9 @@ def test_the_users_table_labels_the_faces_and_build_reads_the_result(screen, bui
 
 
 def test_the_judge_sees_only_single_faces_and_is_never_asked_twice(judged, server):
-    answers = {160: "yes", 150: "No.", 170: "It might be, yes", 64: "Yes"}
-    server.script = lambda request: LABELS if "ethnicity" in question(request) else answers[width(request)]
+    answers = {160: "<think>No?</think>\nyes", 150: "No.", 170: "It might be, yes", 64: "Yes"}
+    labels = f"<think>age: 60+</think>{LABELS}"
+    server.script = lambda request: labels if "ethnicity" in question(request) else answers[width(request)]
 
     done = judged()
 
@@ -121,7 +122,7 @@ def test_the_judge_sees_only_single_faces_and_is_never_asked_twice(judged, serve
     assert sorted(map(width, server.requests)) == [64, 150, 160, 160, 170]
     assert "model-labelled, by seer" in done.out
     last = json.loads(Path("work/journal.jsonl").read_text().splitlines()[-1])
-    assert (last["model"], last["prompt"], last["reply"]) == ("seer", question(server.requests[-1]), LABELS)
+    assert (last["model"], last["prompt"], last["reply"]) == ("seer", question(server.requests[-1]), labels)
 
     with Path("work/journal.jsonl").open("a") as journal:
         journal.write('{"stage": "cut sh')

@@ -13,7 +13,7 @@ Choices = Mapping[str, str]
 
 USUAL_CHOICES: Choices = {"0": "no", "9": "yes", "4": "partially"}
 CHOICE = re.compile(r"(?<![0-9])([0-9])(?![0-9])(?:\s*\(([^()]*)\))?")
-FENCE = re.compile(r"^[ \t]*+```[a-z]*+[ \t\r]*+$", re.MULTILINE)
+FENCE = re.compile(r"^[ \t]*+(```++|~~~++)[ \t]*+([a-z][\w+-]*+)?[ \t\r]*+$", re.MULTILINE)
 SEPARATOR = r"[\s,;]++"
 
 
@@ -28,13 +28,22 @@ def choices_of(question: str) -> Choices:
     return found or USUAL_CHOICES
 
 
+def without_reasoning(reply: str | None) -> str:
+    """What follows the last `</think>`, in any letter case.
+
+    >>> without_reasoning("<think>No.</THINK>Yes"), without_reasoning(None)
+    ('Yes', '')
+    """
+    return re.split("</think>", reply or "", flags=re.IGNORECASE)[-1]
+
+
 def read_answers(reply: str | None, choices: Sequence[Choices]) -> list[int] | None:
     """The digit for each question, or None unless the reply gives exactly one for each and nothing else.
 
     >>> read_answers("<think>0?</think> **Q1:** 9 (Yes), Q2: no.", [USUAL_CHOICES] * 2)
     [9, 0]
     """
-    text = FENCE.sub("", (reply or "").lower().rpartition("</think>")[2])
+    text = FENCE.sub("", without_reasoning(reply).lower())
     text = re.sub(r"[*`]", "", text).strip()
     text = re.sub(r"^answers?:", "", text).strip().removesuffix(".").rstrip()
     if text.startswith(("[", "{")):

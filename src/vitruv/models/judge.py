@@ -21,7 +21,10 @@ MALFORMED = (400, 422)
 LONGEST_SIDE, MOST_BYTES = 2000, 2_900_000
 """Of an image. In base64 that is under 4 MB, which hosted services take."""
 BLANK = np.full((64, 64, 3), 128, np.uint8)
-FILTERED = re.compile(r"content_filter|content_policy")
+FILTERED = re.compile(r"content_filter|content_policy|data_inspection_failed|requires moderation")
+"""In a refused request: the words of Azure, OpenAI, Alibaba and OpenRouter."""
+WRAPPED_ERROR = re.compile(r'\s*\{\s*"error":\s*\{[^{}]*"code":\s*([45]\d\d)\b')
+"""A gateway that has sent 200 already can name the real status only in the body."""
 WITHHELD = re.compile(r"length|max_tokens|filter|safety|refus|block|prohibit|recitation|spii", re.IGNORECASE)
 """In a `finish_reason`. Each service has its own words."""
 PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
@@ -143,15 +146,17 @@ class Judge:
             if sampling and error.status_code in MALFORMED and "temperature" in error.response.text.lower():
                 self._sampling = {}
                 return self._send(request)
-            raise self._refusal(error.response) from None
+            raise self._refusal(error.status_code, error.response) from None
         except openai.APIError as error:
             raise JudgeError(self._brief(f"{error.message} {error.__cause__ or ''}"), is_outage=True) from None
+        if wrapped := WRAPPED_ERROR.match(response.text):
+            raise self._refusal(int(wrapped[1]), response)
         return self._reply_in(response.text)
 
-    def _refusal(self, response: Any) -> JudgeError:
-        status, body = response.status_code, response.text
+    def _refusal(self, status: int, response: Any) -> JudgeError:
+        body = response.text
         problem, wait = self._brief(f"HTTP {status}: {body}"), asked_wait(response.headers, body)
-        if status == 400 and FILTERED.search(body):
+        if status in (400, 403) and FILTERED.search(body):
             return WithheldError(problem, is_outage=False)
         is_outage = status >= 500 or status in NOT_THE_REQUESTS_FAULT
         if status == 402 or (is_outage and (NO_QUOTA.search(body) or (wait or 0) > LONGEST_WAIT)):

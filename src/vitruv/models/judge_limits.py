@@ -24,7 +24,7 @@ def asked_wait(headers: Mapping[str, str], body: str) -> float | None:
     after = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", after):
         return float(after)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return max(parsedate_to_datetime(after).timestamp() - time.time(), 0)
     return None
 

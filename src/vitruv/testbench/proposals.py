@@ -14,6 +14,7 @@ from vitruv.formats.text import read_json
 from vitruv.formats.validation import refusal, validated
 from vitruv.harness.contract.settings import Settings
 from vitruv.harness.contract.workers import Workers
+from vitruv.metrics.replies import without_reasoning
 from vitruv.testbench.outputs import save, save_json
 from vitruv.testbench.step import JudgedStep, Outcome
 from vitruv.testbench.templates import Templates
@@ -131,7 +132,7 @@ class _Proposer:
                 raise (IncompleteError if error.is_outage else SetupError)(problem) from None
             self.warnings.append(problem)
             return False
-        self._faults = self._accept(split, reply or "", count)
+        self._faults = self._accept(split, without_reasoning(reply), count)
         if not known:
             self._requests.append(_Request(**asked, reply=reply, rejected=self._faults))
             save_json(self._log, list(map(dict, self._requests)))

@@ -20,6 +20,7 @@ from vitruv.formats.files import storable
 from vitruv.formats.images import Pixels
 from vitruv.harness.contract.settings import Device
 from vitruv.harness.contract.workers import Workers
+from vitruv.metrics.replies import without_reasoning
 from vitruv.models import weights
 from vitruv.models.extras import needing
 from vitruv.testbench.journal import ERROR, Entry, Journal
@@ -102,13 +103,13 @@ class Screening:
 
     def ask_if_recognisable(self, photos: Sequence[Photo]) -> None:
         for photo, reply in self._ask("asking if faces are recognisable", RECOGNISABLE, photos):
-            word = re.fullmatch(r"\W*(yes|no)\W*", (reply or "").lower())
+            word = re.fullmatch(r"\W*(yes|no)\W*", without_reasoning(reply).lower())
             if not word or word[1] == "no":
                 photo.reject("unrecognisable" if word else UNPARSED, _said(reply))
 
     def ask_for_attributes(self, legend: Legend, photos: Sequence[Photo]) -> None:
         for photo, reply in self._ask("asking for attributes", legend.question(), photos):
-            photo.label(legend.parse_reply(reply), _said(reply))
+            photo.label(legend.parse_reply(without_reasoning(reply)), _said(reply))
 
     def drop_same_people(self, threshold: float, photos: Sequence[Photo]) -> None:
         from vitruv.models.face_crops import align_face
