@@ -1,6 +1,7 @@
 """The seeded draws that `vitruv prepare` writes for each seed and `Evaluator.batches` yields, and reading them back."""
 
 import os
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
@@ -57,14 +58,24 @@ class DrawnInputs(Inputs):
         return np.random.default_rng(int(digest(self.seed, int(seed.removeprefix("run_")), case), 16))
 
 
+@dataclass
+class _Latest:
+    inputs: Inputs | None = None
+    made: Resource[Any] | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
 def once_for_draws(protocol: Any, name: str, make: Callable[[], Made]) -> Made:
     """Like a resource, but made again whenever `Evaluator.batches` has drawn other inputs."""
-    made: dict[Inputs | None, Resource[Made]] = protocol.context.resource(name, dict)()
+    latest: _Latest = protocol.context.resource(name, _Latest)()
     inputs = protocol.context.inputs
-    if inputs not in made:
-        for earlier in [key for key in list(made) if key != inputs]:
-            made.pop(earlier, None)
-    return made.setdefault(inputs, Resource(make))()
+    with latest.lock:
+        # Comparing two sets of inputs is slow, and this is asked for every trial.
+        if latest.made is None or (latest.inputs is not inputs and latest.inputs != inputs):
+            latest.made = Resource(make)
+        latest.inputs, made = inputs, latest.made
+    found: Made = made()
+    return found
 
 
 def read_by_case(path: Path, model: type[Model], noun: str) -> dict[str, Model]:
