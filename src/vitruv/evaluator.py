@@ -12,6 +12,7 @@ from vitruv.errors import SetupError
 from vitruv.formats.destinations import user_path
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.registry import AnyProtocol, find_protocol
+from vitruv.harness.contract.settings import with_absolute_paths
 from vitruv.harness.running import batching, scoring
 from vitruv.harness.running.in_memory import Collection, by_case
 from vitruv.harness.running.plan import make_plan, parse_options
@@ -20,12 +21,6 @@ from vitruv.harness.storing import run
 from vitruv.harness.storing.run import Estimate
 from vitruv.report.progress import show_progress
 from vitruv.standalone import from_all_ranks, ranks
-
-
-def _anchored(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_anchored(item) for item in value]
-    return value.absolute() if isinstance(value, Path) else value
 
 
 class _LateRun(Run):
@@ -61,9 +56,8 @@ class Evaluator:
         for name in ("pred", "out", "scheduler"):
             if name in options:
                 raise SetupError(f"An Evaluator takes no `{name}`. Give predictions to `add`, and `out` to `result`.")
-        parsed = parse_options(kind, {**options, "pred": "."})
         # Files are read in every epoch, and a trainer may change its working folder meanwhile.
-        parsed = parsed.model_copy(update={name: _anchored(value) for name, value in parsed} | {"pred": []})
+        parsed = with_absolute_paths(parse_options(kind, {**options, "pred": "."}), pred=[])
         with ExitStack() as cleanup:
             plan = make_plan(kind, parsed, findings, show_progress, cleanup)
             findings.stop_if_any()

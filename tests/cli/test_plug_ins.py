@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,9 @@ from harness.heights import write_heights
 import vitruv
 from vitruv.harness.contract import registry
 
-(SOURCE,), (ENTRY_POINT,) = (blocks("docs/adding-a-protocol.md", language) for language in ("python", "toml"))
+GUIDE = "docs/adding-a-protocol.md"
+SOURCE = blocks(GUIDE, "python")[1]
+ENTRY_POINT = re.sub("hand.pose", "heights", blocks(GUIDE, "toml")[0]).replace("HandPose", "Heights")
 PROJECT = """
 [build-system]
 requires = ["hatchling"]
@@ -96,6 +99,34 @@ def test_an_entry_point_gives_a_protocol_the_commands(cli, install, tmp_path):
 
     assert "25.00  cm" in cli("score", "heights", "--gt", gt, "--pred", pred).out
     assert "heights" in cli("completion", "bash").out
+
+
+OPTIONS = """
+from enum import Enum
+
+Side = Enum("Side", {"LEFT": "left", "RIGHT": "right"})
+
+class Own(Options):
+    aligned: bool = True
+    limits: tuple[float, ...] = (5,)
+    fingers: list[int] | None = None
+    side: Side = Side.LEFT
+
+Heights.options_type = Own
+"""
+
+
+def test_options_of_any_usual_type_are_flags(cli, install, tmp_path):
+    install("heights = my_heights:Heights")
+    (tmp_path / "my_heights.py").write_text(SOURCE + OPTIONS)
+    gt, pred = write_heights(tmp_path / "gt", {"ann_1": 1.5}), write_heights(tmp_path / "pred", {"ann_1": 1.75})
+    flags = ["--no-aligned", "--limits", 5, 10, "--fingers", 1, "--side", "right"]
+
+    done = cli("score", "heights", "--gt", gt, "--pred", pred, *flags, "--out", tmp_path / "run")
+
+    assert done.code == 0, done.err
+    wanted = {"aligned": False, "limits": [5, 10], "fingers": [1], "side": "right"}
+    assert wanted.items() <= vitruv.load(tmp_path / "run").options.items()
 
 
 @pytest.mark.parametrize(

@@ -234,6 +234,16 @@ def test_a_new_metric_is_scored_on_resuming(data, tmp_path):
     assert vitruv.score(More, **data, out=tmp_path / "run").metrics["within_10cm"].value == 75
 
 
+def test_a_class_that_is_edited_in_a_notebook_is_scored_again(data, tmp_path):
+    def resumed(error):
+        cell = {"__name__": "notebook", "Heights": Heights, "Record": Record}
+        exec(f"class Own(Heights):\n version = 1\n score = lambda *_: Record(values=dict(height_error={error}))", cell)
+        run = vitruv.score(cell["Own"], **data, out=tmp_path / "run")
+        return run.metrics["height_error"].value, bool(run.reused)
+
+    assert [resumed(1), resumed(1), resumed(2)] == [(1, False), (1, True), (2, False)]
+
+
 def test_a_failure_is_the_worst_value_of_a_rate_where_lower_is_better(score):
     class Misses(HandPose):
         catalogue = (rate_metric("pck", "Misses.", reducer=POOLED, direction="lower"), Metric("mpjpe", "mm", ""))

@@ -69,6 +69,15 @@ def test_other_draws_in_the_next_epoch_get_their_own_real_motions(solo):
             evaluator.add("000000", motion=np.zeros((40, 251)))
 
 
+@pytest.mark.parametrize("frames", [0, 3])
+def test_a_model_that_stops_at_once_fails_its_case_and_not_the_training(solo, frames):
+    with vitruv.Evaluator("text2motion", gt=solo.gt) as evaluator:
+        case = next(evaluator.batches(1))["case"][0]
+        evaluator.add(case, motion=np.zeros((frames, 263)))
+
+        assert evaluator.result().counts["invalid"] == 1
+
+
 def test_the_val_split_has_its_own_cases_and_signature(solo, tmp_path):
     (solo.gt / "val.txt").write_text("000001\n000002\n")
     vitruv.prepare("text2motion", gt=solo.gt, out=tmp_path / "val", split="val", runs=1)

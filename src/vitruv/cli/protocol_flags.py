@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from cyclopts import Parameter
 
@@ -34,11 +35,13 @@ def with_flags(command: Callable[..., None], model: type[Flags], help_text: str)
     """`command`, with the fields of `model` in place of its `**options`."""
     flags = []
     for option, field in model.model_fields.items():
-        many = get_origin(field.annotation) is list
+        many = _takes_several(field.annotation)
         typed: Any = list[str] if many else bool if field.annotation in (bool, bool | None) else str
-        text = f"{field.description}{' Required.' * field.is_required()}"
-        # A switch whose default depends on other options can be turned off as well as on.
-        negative = [f"--no-{option.replace('_', '-')}"] if field.annotation == bool | None else []
+        text = field.description or ""
+        if field.is_required():
+            text += " Required."
+        # A switch that is on by default, or whose default depends on other options, can be turned off.
+        negative = [f"--no-{option.replace('_', '-')}"] if typed is bool and field.default is not False else []
         metavar = option.rpartition("_")[2].upper()
         settings = Parameter(help=text, consume_multiple=many, metavar=metavar, negative=negative)
         keyword = inspect.Parameter.KEYWORD_ONLY
@@ -53,3 +56,9 @@ def with_flags(command: Callable[..., None], model: type[Flags], help_text: str)
     extended.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     extended.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return extended
+
+
+def _takes_several(annotation: Any) -> bool:
+    if get_origin(annotation) in (Union, UnionType):
+        return all(_takes_several(own) for own in get_args(annotation) if own is not NoneType)
+    return (get_origin(annotation) or annotation) in (list, tuple, set, frozenset, Sequence)

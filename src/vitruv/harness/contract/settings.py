@@ -114,6 +114,15 @@ def given_paths(options: Options) -> list[tuple[str, Path]]:
     return [(name, item) for name, item in given if isinstance(item, Path)]
 
 
+def with_absolute_paths(options: Options, **changes: Any) -> Options:
+    def absolute(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(absolute, value))
+        return value.absolute() if isinstance(value, Path) else value
+
+    return options.model_copy(update={name: absolute(value) for name, value in options} | changes)
+
+
 class Study(Settings):
     """`study.toml`. A protocol's own subclass adds its frozen parameters."""
 

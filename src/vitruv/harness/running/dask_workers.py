@@ -12,7 +12,6 @@ from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -20,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from vitruv.errors import IncompleteError, SetupError, listing
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.registry import AnyProtocol
-from vitruv.harness.contract.settings import Options
+from vitruv.harness.contract.settings import Options, with_absolute_paths
 from vitruv.harness.contract.workers import no_progress
 from vitruv.harness.running.extraction import Outcome, Task, extract_changed
 from vitruv.harness.running.plan import Plan, make_plan
@@ -146,7 +145,8 @@ def on_workers(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) ->
     from distributed.comm.core import CommClosedError
 
     protocol, lost, watch = plan.protocol, list[str](), _Watch(client)
-    job = _Job(uuid.uuid4().hex, type(protocol), _absolute(protocol.options), _identity(plan), settings)
+    options = with_absolute_paths(protocol.options, jobs=1)  # a worker's working folder is another
+    job = _Job(uuid.uuid4().hex, type(protocol), options, _identity(plan), settings)
     # Whole batches, so that a model sees the same ones as in a local run.
     size = plan.batch_size * max(math.ceil(len(tasks) / (plan.batch_size * MOST_TASKS)), 1)
     executor = client.get_executor(pure=False)
@@ -175,17 +175,6 @@ def on_workers(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) ->
 
 def _identity(plan: Plan) -> tuple[str, str, int]:
     return __version__, plan.signature, len(plan.trials)
-
-
-def _absolute(options: Options) -> Options:
-    """A worker's working folder is another."""
-
-    def absolute(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(absolute, value))
-        return value.absolute() if isinstance(value, Path) else value
-
-    return options.model_copy(update={name: absolute(value) for name, value in options} | {"jobs": 1})
 
 
 def _extract(job: _Job, tasks: Sequence[Task]) -> list[Outcome]:

@@ -15,12 +15,13 @@ from threadpoolctl import ThreadpoolController
 
 from vitruv.errors import BadFileError, SetupError, counted, listing, quoted, suggestion
 from vitruv.harness.contract.layout import MEMORY
+from vitruv.harness.contract.protocol import AnyProtocol
 from vitruv.harness.contract.trials import Record, Result, Trial
 from vitruv.harness.running.batching import parse_inputs
 from vitruv.harness.running.extraction import extract_now, results_of
 from vitruv.harness.running.finding import Key, scheduled_trials
 from vitruv.harness.running.plan import Plan, make_early_resources
-from vitruv.harness.running.reading import score_trials
+from vitruv.harness.running.reading import refusal, score_trials
 from vitruv.harness.running.saving import given_id
 from vitruv.harness.running.slips import probed_cases
 from vitruv.harness.running.summarising import conclude
@@ -133,7 +134,7 @@ class Collection:
         case, (layout,) = self._cases[name], protocol.context.layouts
         seed = self._seed(name, case.seeds or self._prepared_seeds(), given_seed)
         trial = Trial(case, seed, layout=layout, is_probed=name in self._probed)
-        with _refusing(protocol.name, [trial]):
+        with _refusing(protocol, [trial]):
             trial.data = layout.hold(protocol, trial, values)
         return trial
 
@@ -152,7 +153,7 @@ class Collection:
         protocol = self.plan.protocol
 
         def score(batch: Sequence[Trial[Any]]) -> list[Record]:
-            with _refusing(protocol.name, batch):
+            with _refusing(protocol, batch):
                 return extract_now(self.plan, score_trials, batch)
 
         done = dict(protocol.context.workers.batches(score, trials, self.plan.batch_size, "Scoring"))
@@ -191,15 +192,13 @@ def by_case(arrays: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def _refusing(protocol: str, trials: Sequence[Trial[Any]]) -> Iterator[None]:
+def _refusing(protocol: AnyProtocol, trials: Sequence[Trial[Any]]) -> Iterator[None]:
     try:
         yield
     except BadFileError as error:
         if error.path != MEMORY:
             raise
-        cases = listing([trial.case.id for trial in trials], 3)
-        which = f"case {cases}" if len(trials) == 1 else f"one of the cases {cases}"
-        raise SetupError(f"{protocol}: {which} is not added: {error.sentence}") from None
+        raise refusal(protocol, trials, error) from None
 
 
 def _copied(record: Record) -> Record:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from vitruv.errors import BadFileError, BadValuesError
+from vitruv.errors import BadFileError, BadValuesError, SetupError, listing
 from vitruv.harness.contract.layout import MEMORY, Reading
 from vitruv.harness.contract.protocol import AnyProtocol, Protocol
 from vitruv.harness.contract.trials import Record, Status, Trial
@@ -48,7 +48,7 @@ def _read_and(
             return _joined(read, None)
         return _joined(read, judge(protocol, trial) or Record())
     except BadFileError as error:
-        return _invalid(trial, error)
+        return _invalid(protocol, trial, error)
     finally:
         trial.release()
 
@@ -57,19 +57,28 @@ def _read(protocol: AnyProtocol, trial: Trial[Any]) -> Record | None:
     try:
         reading: Reading = trial.layout.read(protocol, trial)
     except BadFileError as error:
-        return _invalid(trial, error)
+        return _invalid(protocol, trial, error)
     trial.prediction = reading.prediction
     return reading.record
 
 
-def _invalid(trial: Trial[Any], error: BadFileError) -> Record:
+def _invalid(protocol: AnyProtocol, trial: Trial[Any], error: BadFileError) -> Record:
     """Only a complaint about the trial's own file is the prediction's fault. Anything else stops the run.
 
     From memory, a wrong name or shape is the caller's to correct, but bad values must not stop the training.
     """
-    if error.path not in trial.files and not (error.path == MEMORY and isinstance(error, BadValuesError)):
+    if error.path == MEMORY and not isinstance(error, BadValuesError):
+        raise refusal(protocol, [trial], error) from None
+    if error.path not in (*trial.files, MEMORY):
         raise error
     return Record(Status.INVALID, error.brief)
+
+
+def refusal(protocol: AnyProtocol, trials: Sequence[Trial[Any]], error: BadFileError) -> SetupError:
+    """What `Evaluator.add` raises."""
+    cases = listing([trial.case.id for trial in trials], 3)
+    which = f"case {cases}" if len(trials) == 1 else f"one of the cases {cases}"
+    return SetupError(f"{protocol.name}: {which} is not added: {error.sentence}")
 
 
 def _joined(read: Record | None, scored: Record | None) -> Record:

@@ -3,7 +3,9 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from inspect import isfunction
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from pydantic import BaseModel
@@ -59,12 +61,25 @@ def record_settings(protocol: AnyProtocol, metrics: Sequence[Metric]) -> str:
             {name: _hashable(value) for name, value in own_options(protocol.options, OF_METHOD).items()},
             protocol.study.frozen,
             protocol.context.method.model_dump_json(exclude={"name"}),
-            sorted({source for metric in metrics for source in metric.sources}),
+            {(source, metric.on_failure) for metric in metrics for source in metric.sources},
         )
     # An author who is still writing a plug-in does not raise its version with every edit.
     declaring = next(kind for kind in type(protocol).__mro__ if "version" in vars(kind))
-    source = getattr(sys.modules.get(declaring.__module__), "__file__", None)
-    return digest(__version__, protocol.name, protocol.version, source and Path(source), settings)
+    return digest(__version__, protocol.name, protocol.version, _code_of(declaring), settings)
+
+
+def _code_of(kind: type) -> object:
+    """The file of a class or, in a notebook, the code of its methods and of the functions beside it."""
+    module = sys.modules.get(kind.__module__)
+    if source := getattr(module, "__file__", None):
+        return Path(source)
+    members = [*vars(kind).values(), *getattr(module, "__dict__", {}).values()]
+    return {digest(_compiled(own.__code__)) for own in members if isfunction(own) and own.__module__ == kind.__module__}
+
+
+def _compiled(code: CodeType) -> object:
+    constants = [_compiled(own) if isinstance(own, CodeType) else repr(own) for own in code.co_consts]
+    return code.co_code, code.co_names, constants
 
 
 def _hashable(value: Any) -> Any:

@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from vitruv.errors import listing
 from vitruv.formats.files import identifier, storable
 from vitruv.harness.contract.conditions import conditions_of, sweep_of
@@ -139,8 +141,13 @@ def _recorded(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options if name not in ("name", "jobs", "scheduler")}
 
 
-def _absolute(value: object) -> str:
-    return os.path.abspath(value) if isinstance(value, Path) else str(value)
+def _plain(value: object) -> Any:
+    """An enumeration or a set as its option would take it back, and anything else as text."""
+    return to_jsonable_python(value, serialize_unknown=True)
+
+
+def _absolute(value: object) -> Any:
+    return os.path.abspath(value) if isinstance(value, Path) else _plain(value)
 
 
 def _name(plan: Plan, out: Path | None) -> str:
@@ -152,7 +159,7 @@ def _name(plan: Plan, out: Path | None) -> str:
 
 def _shareable(value: object, known: Sequence[Path]) -> Any:
     """As JSON holds it, and with no absolute path."""
-    return without_paths(json.loads(json.dumps(value, default=str)), known)
+    return without_paths(json.loads(json.dumps(value, default=_plain)), known)
 
 
 def _references(seeds: Iterable[SeedScores]) -> dict[str, dict[str, Reference]]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from vitruv.arrays import Array
-from vitruv.errors import BadFileError
+from vitruv.errors import BadFileError, BadValuesError
 
 JOINTS_ALONE = ((22, 3), (21, 3), (66,), (63,), (2, 22, 3), (2, 66), (132,))
 WIDTHS = {
@@ -31,6 +31,18 @@ class ShapeError(BadFileError):
         if hint := _hint(shape, wanted):
             problem += f". It is probably {hint}"
         return cls(path, problem)
+
+
+class TooShortError(ShapeError, BadValuesError):
+    """A model that chooses its own length may stop at once."""
+
+
+def require_motion(path: Path, motion: Array, frame_shape: tuple[int, ...], fewest: int) -> None:
+    wanted = f"(T, {', '.join(map(str, frame_shape))}) with T from {fewest} on"
+    if motion.shape[1:] != frame_shape:
+        raise ShapeError.of(path, motion, wanted)
+    if len(motion) < fewest:
+        raise TooShortError.of(path, motion, wanted)
 
 
 def _hint(shape: tuple[int, ...], wanted: str) -> str | None:

@@ -20,7 +20,7 @@ from vitruv.protocols.motion import solo_features
 from vitruv.protocols.motion.clips import Caption, Clip, Crop
 from vitruv.protocols.motion.id_lists import kept_cases, read_split
 from vitruv.protocols.motion.pair_features import View
-from vitruv.protocols.motion.shapes import ShapeError
+from vitruv.protocols.motion.shapes import require_motion
 from vitruv.protocols.motion.solo_features import DATASETS
 
 FOLDERS = ("new_joint_vecs", "motion_data")
@@ -66,8 +66,7 @@ class SoloClip(Clip):
         return read_numbers(self.path)[self.frames[crop.view.start] :][: crop.length]
 
     def predicted(self, path: Path, motion: Array, view: View, most: int | None) -> Array:
-        if motion.shape[1:] != (self.width,) or len(motion) < STEP:
-            raise ShapeError.of(path, motion, f"(T, {self.width}) with T from {STEP} on")
+        require_motion(path, motion, (self.width,), STEP)
         return motion[: most or DATASETS[self.width].longest]
 
 

@@ -36,7 +36,7 @@ from vitruv.protocols.motion.layouts.text_extras import HINTS, SAMPLE
 from vitruv.protocols.motion.pair_features import FEATURES, RAW
 from vitruv.protocols.motion.preview import floor_curves, playback
 from vitruv.protocols.motion.seeds import seed_places
-from vitruv.protocols.motion.shapes import ShapeError
+from vitruv.protocols.motion.shapes import ShapeError, require_motion
 from vitruv.protocols.motion.solo_dataset import STEP, SoloClip
 from vitruv.protocols.motion.solo_features import DATASETS, HUMANML3D, MOTIONSTREAMER
 from vitruv.protocols.motion.text_prompts import (
@@ -295,8 +295,7 @@ Motions:
         most = None if protocol.options.own_length else length
         if not protocol.options.joints:
             return trial.case.truth.predicted(path, motion, view, most)
-        if motion.shape[1:] != (22, 3) or len(motion) < STEP:
-            raise ShapeError.of(path, motion, f"(T, 22, 3) with T from {STEP} on")
+        require_motion(path, motion, (22, 3), STEP)
         joints = motion[: most or DATASETS[HUMANML3D].longest]
         if self.encoders(protocol) is None:
             return joints
