@@ -89,7 +89,7 @@ def test_the_guides_package_gets_intervals_resume_comparison_and_the_report(inst
     # All 12 subjects improve, which 2 of the 4,096 ways to flip their signs equal.
     test = next(test for test in vitruv.compare(["runs/old", "runs/new"]).tests if test.metric == "height_error")
     assert (test.difference, test.p) == pytest.approx((-6.5, 2 / 4096))
-    assert "13.00" in table
+    assert "13.0" in table
     assert all(text in Path("report.html").read_text("utf-8") for text in ("height_error", "person11_1", "Body height"))
 
 

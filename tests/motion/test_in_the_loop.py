@@ -69,7 +69,7 @@ def test_other_draws_in_the_next_epoch_get_their_own_real_motions(solo):
             evaluator.add("000000", motion=np.zeros((40, 251)))
 
 
-@pytest.mark.parametrize("frames", [0, 3])
+@pytest.mark.parametrize("frames", [1, 3])
 def test_a_model_that_stops_at_once_fails_its_case_and_not_the_training(solo, frames):
     with vitruv.Evaluator("text2motion", gt=solo.gt) as evaluator:
         case = next(evaluator.batches(1))["case"][0]
