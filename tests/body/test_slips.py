@@ -26,6 +26,7 @@ NOISY = TRUE + np.random.default_rng(2).normal(0, 0.002, TRUE.shape)
             "the joints were in the order of `intermimic`",
         ),
         (np.r_[NOISY[:3], NOISY], "it started 3 frames before"),
+        (NOISY[np.arange(60) * 2 // 3], "its frames spanned the whole sequence"),
     ],
 )
 def test_a_slip_in_the_joints_is_named_and_changes_no_score(study, joints, slip):
@@ -48,6 +49,32 @@ def test_a_slip_in_the_parameters_is_named(study, slip):
     study.pred(poses=np.degrees(poses) if "degrees" in slip else transposed, **rest)
 
     assert [warning for warning in study.score().warnings if f"if {slip}" in warning]
+
+
+@pytest.mark.parametrize(("joints", "is_named"), [(NOISY[::2], True), (NOISY[:20], False)])
+def test_half_the_frame_rate_is_told_from_an_early_end(study, joints, is_named):
+    study.gt(joints=TRUE)
+    study.pred(joints=joints)
+
+    assert any("at another frame rate" in warning for warning in study.score().warnings) == is_named
+
+
+def test_a_wrong_reading_of_6d_is_named(study):
+    study.model(make_model(24))
+    poses = np.random.default_rng(0).normal(0, 0.4, (20, 24, 3))
+    rest = {"trans": np.zeros((20, 3)), "betas": np.zeros(10)}
+    interleaved = Rotation.from_rotvec(poses.reshape(-1, 3)).as_matrix()[..., :2].reshape(20, 24, 6)
+    study.gt(poses=poses, **rest)
+    study.pred(poses=interleaved, rotation_format="6d-columns", gender="n", **rest)
+
+    assert [warning for warning in study.score().warnings if "`rotation_format` were 6d-interleaved" in warning]
+
+
+def test_a_unit_may_be_spelt_out(study):
+    study.gt(joints=TRUE)
+    study.pred(joints=1000 * TRUE + [3, 4, 0], units="Millimeters")
+
+    assert study.score().metrics["world_mpjpe"].value == pytest.approx(5)
 
 
 def test_the_example_raises_no_doubt(tmp_path):

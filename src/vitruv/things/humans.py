@@ -22,6 +22,11 @@ from vitruv.things.skeletons import CUSTOM, SKELETONS, Skeleton, default_skeleto
 from vitruv.things.vertex_matrices import Regressor, VertexMap
 
 SAM_JOINTS, SAM_CAMERA = "pred_keypoints_3d", "pred_cam_t"
+UNIT_WORDS = {
+    prefix + word: unit
+    for prefix, unit in (("", "m"), ("centi", "cm"), ("milli", "mm"))
+    for word in ("metre", "metres", "meter", "meters")
+}
 SMPLX_PACKAGE_JOINTS = {45: 24, 73: 52, 127: 55, 144: 55}
 """What the smplx package returns, and how many of those are the model's own."""
 
@@ -113,7 +118,7 @@ class HumanReader:
             require_spelling(archive, "skeleton", named.name)
         if keys.units:
             require_spelling(archive, keys.units, "m")
-            unit = METRES_PER[keyword(archive, keys.units, METRES_PER) or "m"]
+            unit = METRES_PER[_unit_in(archive, keys.units)]
         return Human(self, archive, int(frames), named, bool(skeleton), vertices, unit, joints_key, form, model)
 
     def _is_posed(self, archive: Archive, joints_key: str | None) -> bool:
@@ -286,6 +291,11 @@ class Human:
             f"{self.skeleton.count} joints may be any of {in_words(names)}, so joint 0 is taken as the root and there "
             "are no groups. Name the order with --skeleton."
         )
+
+
+def _unit_in(archive: Archive, key: str) -> str:
+    word = archive.text(key).lower() if key in archive else "m"
+    return UNIT_WORDS.get(word) or keyword(archive, key, METRES_PER) or "m"
 
 
 def _cutting_advice(joints: int) -> str:

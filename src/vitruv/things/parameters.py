@@ -26,6 +26,8 @@ PARTS = {
 """The keys that a pose may be split into, in the model's order, with their numbers of joints."""
 DECLARATIONS = ("gender", "model_type", "rotation_format", "flat_hand_mean", "use_pca")
 PARAMETER_KEYS = ("poses", *PARTS["smplx"], "trans", "transl", "betas", "expression", "v_template", *DECLARATIONS)
+GENDER_WORDS = {word: gender for gender in GENDERS for word in (gender, gender[0])}
+"""3DPW has only the first letters."""
 SIX_D_FORMATS = ("6d-rows", "6d-columns", "6d-interleaved")
 AXIS_ANGLE, MATRICES, PCA = "axis-angle", "matrices", "pca"
 
@@ -69,7 +71,7 @@ class Form:
                 "and false if they are a relaxed one (the default of the smplx package)",
             )
         require_spelling(archive, "gender", "neutral")
-        gender = keyword(archive, "gender", GENDERS) or "neutral"
+        gender = GENDER_WORDS[keyword(archive, "gender", GENDER_WORDS) or "neutral"]
         return cls(
             family, gender, frames, betas, expressions, parts, translation, is_flat is False and family != "smpl"
         )

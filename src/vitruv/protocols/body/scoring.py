@@ -18,7 +18,7 @@ from vitruv.protocols.body.predictions import OWN_DEPTH, OWN_WORLD, Prediction
 from vitruv.protocols.body.truth import AXES, Truth, vertex_joints
 from vitruv.things.humans import Human
 from vitruv.things.pieces import Stream, joints_in
-from vitruv.things.slips import joints_probe, pose_probes
+from vitruv.things.slips import joints_probe, pose_probes, with_other_rate
 
 NO_ORIENTATION = "no_orientation"
 MM = 1000.0
@@ -77,10 +77,12 @@ def _probes(
     if OWN_WORLD in prediction.limits:  # its own axes are no slip
         return (joints_probe(fit_similarity(pred, gt, with_scale=False).apply(pred), gt, skeleton, is_placed=False),)
     rows = prediction.timeline.rows(measured.frames)
-    probes = (
-        joints_probe(pred, gt, skeleton, is_placed=OWN_DEPTH not in prediction.limits),
-        *pose_probes(human, rows, gt),
-    )
+    of_joints = joints_probe(pred, gt, skeleton, is_placed=OWN_DEPTH not in prediction.limits)
+    if prediction.timeline.frame_ids is None:
+        of_joints = with_other_rate(
+            of_joints, pred, gt, measured.frames, human.frames / prediction.truth.outline.frames
+        )
+    probes = (of_joints, *pose_probes(human, rows, gt))
     if human.stored_root_orient is None or true_turns is None:
         return probes
     vectors, others = human.stored_root_orient[rows], {}
