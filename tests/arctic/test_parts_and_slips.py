@@ -132,3 +132,20 @@ def test_an_evaluator_gives_what_files_give(example, score):
         evaluator.reset()
         with pytest.raises(vitruv.SetupError, match="obj_verts"):
             evaluator.add(name, obj_verts=arrays["obj_verts"][:, :5])
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda own: {key: own[key] / 1000 for key in own if "verts" in key}, "divided by 1000 once too often"),
+        (lambda own: own | {"obj_angle": -own["obj_angle"]}, "its sign were reversed"),
+        (lambda own: {key.replace("_r", "_right"): own[key] for key in own}, "meant as `joints_r`"),
+    ],
+)
+def test_a_slip_that_flatters_or_hides_a_part_is_named(score, change, warning):
+    assert [found for found in score(change).warnings if warning in found]
+
+
+@pytest.mark.parametrize("keys", [{"frame_ids": [5, 6]}, {"valid": [1, 0]}, {"units": "mm"}, {"fps": 60}])
+def test_what_only_body_reads_is_not_ignored(score, keys):
+    assert {trial.status for trial in score(lambda own: own | keys).trials} == {"invalid"}

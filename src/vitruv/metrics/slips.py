@@ -17,6 +17,8 @@ LEAST_ERROR = {"mm": 0.5, "cm": 0.05, "deg": 0.05}
 """An error below this is rounding, which any slip may happen to halve."""
 PER_METRE = {"m": 1, "cm": 100, "mm": 1000}
 UNIT_WORDS = {"m": "metres", "cm": "centimetres", "mm": "millimetres"}
+CONVERTED_TWICE = {f"it had not been divided by {factor} once too often": float(factor) for factor in (100, 1000)}
+"""So small a prediction flatters every metric of contact."""
 AXES = {
     "z were up": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
     "y were up": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
@@ -67,7 +69,7 @@ def points_probe(
 
     given, true = taken(pred, frames, points), taken(gt, frames, points)
     tried = {words: given @ np.transpose(matrix) for words, matrix in AXES.items()}
-    tried |= _rescaled(given, true, _unit_factors(unit))
+    tried |= _rescaled(given, true, _unit_factors(unit) | (CONVERTED_TWICE if unit == "m" else {}))
     tried |= {words: taken(pred, frames, np.asarray(order)[points]) for words, order in orders.items()}
     tried |= zip(map(_offset_words, offsets), taken(pred, frames + offsets[:, None], points), strict=True)
     errors = lengths(np.array([given, *tried.values()]) - true).mean(axis=(1, 2)) * 1000 / PER_METRE[unit]

@@ -118,7 +118,7 @@ class HumanReader:
             require_spelling(archive, "skeleton", named.name)
         if keys.units:
             require_spelling(archive, keys.units, "m")
-            unit = METRES_PER[_unit_in(archive, keys.units)]
+            unit = METRES_PER[unit_in(archive, keys.units)]
         return Human(self, archive, int(frames), named, bool(skeleton), vertices, unit, joints_key, form, model)
 
     def _is_posed(self, archive: Archive, joints_key: str | None) -> bool:
@@ -165,6 +165,10 @@ class Human:
     def space(self) -> str | None:
         """Where its form alone says what space it is in."""
         return "camera" if self.joints_key == SAM_JOINTS else None
+
+    @property
+    def is_oriented(self) -> bool:
+        return bool(self.form) or self.stored_root_orient is not None
 
     @property
     def has_stored_vertices(self) -> bool:
@@ -293,7 +297,7 @@ class Human:
         )
 
 
-def _unit_in(archive: Archive, key: str) -> str:
+def unit_in(archive: Archive, key: str) -> str:
     word = archive.text(key).lower() if key in archive else "m"
     return UNIT_WORDS.get(word) or keyword(archive, key, METRES_PER) or "m"
 

@@ -29,6 +29,8 @@ def account(clip: Clip, truth: Truth) -> tuple[Record, dict[str, Bools]]:
 
 def _set_complete(record: Record, complete: Bools) -> None:
     record.valid = complete
+    record.extremes.pop("frame_coverage", None)
+    record.values.pop("frame_coverage", None)  # or the new frames would be pooled with the old
     record.add_mean("frame_coverage", complete)
 
 

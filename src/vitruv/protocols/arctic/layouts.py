@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from vitruv.digest import digest
 from vitruv.errors import BadFileError, SetupError
 from vitruv.formats.near_misses import ignored, near_misses
-from vitruv.formats.numpy_files import Loaded
+from vitruv.formats.npz_keys import read_array, read_fps, require_same_fps
+from vitruv.formats.numpy_files import Archive, Loaded
 from vitruv.harness import Case, Files, Findings, Found, Layout, Reading, Record, Status, Trial, Workers, require_names
 from vitruv.models.mano import VERTICES
 from vitruv.protocols.arctic.assets import HANDS
@@ -29,9 +32,11 @@ from vitruv.protocols.arctic.motion import Motion
 from vitruv.protocols.arctic.options import ArcticProtocol, assets_of, mano_digest, sources_in
 from vitruv.protocols.arctic.submission import check_submission
 from vitruv.protocols.arctic.truth import FPS, Truth
+from vitruv.things.humans import unit_in
 from vitruv.things.timelines import other_rate
 
 PREDICTED_KEYS = parameter_keys("pred")
+SHORT_WORDS = {"right": "r", "left": "l", "vertices": "verts", "object": "obj"}
 TRIMMED = 10
 """Frames that the splits leave out at each end of a recording."""
 TOO_LONG = (
@@ -97,6 +102,7 @@ class Geometry(Layout):
 
     def read(self, protocol: ArcticProtocol, trial: Trial[Truth]) -> Reading:
         truth, archive = trial.case.truth, trial.archive()
+        _require_nothing_unread(archive, truth.frames)
         clip = read_predicted_geometry(archive, truth.counts, assets_of(protocol).bridge)
         if clip.is_smplx and HAND_VERTICES in clip.arrays.get("r", ()):
             _drop_other_meshes(clip, truth, dict.fromkeys(HANDS, VERTICES))
@@ -104,7 +110,7 @@ class Geometry(Layout):
             _require_sound(archive, clip)
         reading = _reading(protocol, clip, truth)
         assert reading.record is not None
-        for typed, meant in near_misses(list(archive), GEOMETRY_KEYS).items():
+        for typed, meant in _misnamed(archive).items():
             reading.record.warnings.append(ignored("key", typed, meant))
         return reading
 
@@ -115,6 +121,28 @@ class Geometry(Layout):
             raise BadFileError(given.path, "it has both MANO's hands and SMPL-X's, and only one kind is scored")
         _require_sound(given, clip)
         return {f"{case}.npz": given.values}
+
+
+def _misnamed(archive: Archive) -> dict[str, str]:
+    found = near_misses(list(archive), GEOMETRY_KEYS)
+    for typed in archive:
+        meant = "_".join(SHORT_WORDS.get(word, word) for word in typed.lower().split("_"))
+        if meant in GEOMETRY_KEYS and meant not in archive:
+            found[typed] = meant
+    return found
+
+
+def _require_nothing_unread(archive: Archive, frames: int) -> None:
+    """Keys that `body` reads and this layout does not. Ignoring them would score other frames, or another size."""
+    require_same_fps(archive, read_fps(archive), FPS)
+    # Image numbers that merely start at 10 do no harm, if there is a row for each of the case's frames.
+    ids = read_array(archive, "frame_ids", ("T",)) if "frame_ids" in archive else np.arange(frames)
+    if len(ids) != frames and not np.array_equal(ids, np.arange(len(ids))):
+        raise BadFileError(archive.path, "`frame_ids` is not read here. Give a row for every frame, with NaN in a gap")
+    if "valid" in archive and not read_array(archive, "valid", ("T",)).all():
+        raise BadFileError(archive.path, "`valid` is not read here. Put NaN in the frames that it rules out")
+    if unit_in(archive, "units") != "m":
+        raise BadFileError(archive.path, "`units` is not read here. Give metres")
 
 
 def _require_sound(given: Loaded, clip: Clip) -> None:

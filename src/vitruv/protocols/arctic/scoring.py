@@ -62,12 +62,15 @@ def score_motion(pred: Motion, gt: Motion, *, is_probed: bool) -> Record:
     angles = pred.angles(frames), gt.angles(frames)
     record.add_mean("aae", np.degrees(metrics.state_error(*angles)))
     if is_probed:
-        of_object = (
-            points_probe("the object", own_points, true_points),
-            values_probe("the articulation", *angles, "rad"),
-        )
+        of_object = points_probe("the object", own_points, true_points), _articulation_probe(*angles)
         record.probes = (*_hand_probes(hands, pred, gt), *of_object)
     return record
+
+
+def _articulation_probe(pred: Floats, gt: Floats) -> Probe:
+    """ARCTIC's lids open about the negative z axis, which is easily missed."""
+    probe, negated = (values_probe("the articulation", own, gt, "rad") for own in (pred, -pred))
+    return probe._replace(slips={**probe.slips, "its sign were reversed": negated.error})
 
 
 def _hand_probes(hands: dict[str, tuple[Hand, Hand]], pred: Motion, gt: Motion) -> Iterator[Probe]:

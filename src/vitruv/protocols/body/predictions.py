@@ -20,6 +20,8 @@ OWN_WORLD = "own_world"
 OWN_DEPTH = "own_depth"
 """A camera space whose depths rest on a focal length that is not the camera's."""
 OTHER_UP = "other_up"
+IS_ORIENTED = "is_oriented"
+"""Whether a prediction has its root's orientation, where the ground truth has."""
 RUNS_ON = (
     "it has frames past the ground truth's last, which are ignored. "
     "Check that both start at the same frame, and have the same frame rate."
@@ -51,6 +53,8 @@ class Prediction:
             record.values["frame_coverage"] = len(scored) / len(truth.frames)
             record.items["frame_coverage"] = len(truth.frames)
             record.facts |= dict.fromkeys(self.limits, True)
+            if truth.is_oriented:
+                record.facts[IS_ORIENTED] = self.human.is_oriented
             doubts = self.human.warnings(timeline.rows(scored), truth.fps, scored)
             record.warnings += [doubt for doubt in doubts if doubt not in truth.warnings]
         predicted, true = self.human.vertex_count, truth.outline.vertex_count

@@ -16,9 +16,9 @@ from vitruv.protocols.body.datasets import VIDEO_SPLITS
 from vitruv.protocols.body.example import write_body_example
 from vitruv.protocols.body.layouts import LAYOUTS
 from vitruv.protocols.body.options import SPIN_SPLIT, BodyOptions, reader_of
-from vitruv.protocols.body.predictions import OTHER_UP, OWN_DEPTH, OWN_WORLD
+from vitruv.protocols.body.predictions import IS_ORIENTED, OTHER_UP, OWN_DEPTH, OWN_WORLD
 from vitruv.protocols.body.preview import preview_sequence
-from vitruv.protocols.body.scoring import NO_ORIENTATION, score_sequence
+from vitruv.protocols.body.scoring import score_sequence
 from vitruv.protocols.body.truth import Truth, read_case
 from vitruv.things.humans import Human
 from vitruv.things.skeletons import GROUPS
@@ -120,8 +120,8 @@ PRED as written, named for the video or the case
         findings, declared = self.findings, {metric.name for metric in catalogue(results[0].case.truth.space)}
         if tracks := [(r.case.id, r.seed, r.record.facts["tracks"]) for r in results if "tracks" in r.record.facts]:
             findings.details["tracks"] = [{"case": case, "seed": seed, "ids": ids} for case, seed, ids in tracks]
-        if any("root_orientation_error" in result.record.values for result in results):
-            for record in (result.record for result in results if NO_ORIENTATION in result.record.facts):
+        if any(result.record.facts.get(IS_ORIENTED) for result in results):
+            for record in (result.record for result in results if result.record.facts.get(IS_ORIENTED) is False):
                 record.reason = record.reason or "no orientation errors: it has no `root_orient`"
         for limit, (reason, names) in LIMITS.items():
             limited = [result.case.id for result in results if limit in result.record.facts]

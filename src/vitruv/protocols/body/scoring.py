@@ -20,7 +20,6 @@ from vitruv.things.humans import Human
 from vitruv.things.pieces import Stream, joints_in
 from vitruv.things.slips import joints_probe, pose_probes, with_other_rate
 
-NO_ORIENTATION = "no_orientation"
 MM = 1000.0
 WINDOW = 512
 SMPL_VERTICES = 6890
@@ -54,8 +53,6 @@ def score_sequence(prediction: Prediction, gt: Human, *, is_probed: bool) -> Rec
     own_turns, true_turns = (human.root_rotations(rows) for human, rows in sides)
     if own_turns is not None and true_turns is not None:
         sequence.add_orientation(own_turns, true_turns)
-    elif true_turns is not None:
-        record.facts[NO_ORIENTATION] = True
     if pred.reader.regressor and (pelvis := pred.reader.regressor.pelvis):
         of_pelvis = replace(pred.reader, regressor=pelvis)
         roots = (joints_in(replace(human, reader=of_pelvis), rows)[:, 0] for human, rows in sides)

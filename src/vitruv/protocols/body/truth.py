@@ -60,6 +60,7 @@ class Truth:
     """With the file's own `root_joints`, if it has them."""
     feet: Feet | None
     outline: Outline = field(compare=False)
+    is_oriented: bool = field(compare=False)
     models: dict[str, str] = field(compare=False)
     """The digest of the model that poses it, by name."""
     warnings: list[str] = field(compare=False)
@@ -110,6 +111,7 @@ def case_of(reader: HumanReader, name: str, archive: Archive, skeleton: str | No
         skeleton=rooted,
         feet=_feet(human) if "foot_contact" in archive else None,
         outline=human.outline,
+        is_oriented=human.is_oriented,
         models={human.model.name: human.model.digest} if human.model else {},
         warnings=warnings + human.ignored_keys((*TRUE_KEYS, *FPS_KEYS)),
         path=archive.path,
