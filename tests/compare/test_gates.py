@@ -5,7 +5,15 @@ from vitruv.harness.contract.registry import find_protocol
 from vitruv.harness.running.examples import example_options, write_example
 
 CLAIMS = {"contact_precision", "contact_recall", "contact_f1", "wrong_part_rate", "wrong_hand_rate"}
-PENETRATION = {"penetration_incidence", "penetration_depth", "penetration_depth_conditional"}
+PENETRATION = {
+    "penetration_incidence",
+    "penetration_depth",
+    "penetration_depth_conditional",
+    "penetration_depth_upper",
+    "penetration_undecided",
+    "penetration_volume",
+    "penetration_volume_half_pitch",
+}
 
 
 def example(protocol, folder, cases):

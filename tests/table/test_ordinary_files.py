@@ -47,6 +47,17 @@ def test_a_likely_slip_is_scored_and_named(study, scores, warning):
     assert [warning in found for found in study.score().warnings] == [True]
 
 
+@pytest.mark.parametrize(
+    ("placeholder", "least", "more", "is_doubted"),
+    [(-1, 20, "", True), (0, 20, "", True), (0, 0.1, "", False), (0, 20, ", range = [0, 500]", False)],
+)
+def test_a_number_that_stands_for_a_failure_blocks_verdicts(study, placeholder, least, more, is_doubted):
+    study.declare(f'metrics.e = {{ kind = "error", direction = "lower", unit = "mm"{more} }}')
+    study.schedule("case " + " ".join(f"c{case}" for case in range(20)))
+    study.results("case,e " + " ".join(f"c{case},{placeholder if case > 15 else least + case}" for case in range(20)))
+    assert bool(study.score().doubts) == is_doubted
+
+
 @pytest.mark.parametrize("word", ["timeout", "Failed"])
 def test_failures_under_a_near_name_stop_the_run(study, cli, word):
     study.results(f"case,seed,e,run_status a,0,1,ok b,0,1,{word}")

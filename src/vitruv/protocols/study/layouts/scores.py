@@ -16,6 +16,8 @@ from vitruv.protocols.study.manifest import required_table
 from vitruv.protocols.study.table_study import TableStudy
 
 USUAL_BLANKS = {"", "nan", "-nan", "na", "n/a", "none", "null", "-", "inf", "-inf", "infinity", "-infinity"}
+ZEROS_APART = 8
+"""Exponential values pass this about once in a hundred tables."""
 MAGNITUDE_UNITS = {"mm", "cm", "m", "px", "deg", "degree", "degrees", "°", "rad", "radians"}
 
 
@@ -75,9 +77,10 @@ PRED/method.toml   optional: name, privileges, not_predicted"""
                 blanks.setdefault(row, []).append(f"`{metric.name}` is {quoted(text) if text else 'empty'}")
             with findings.gathering():
                 _require_range(study, table, metric, cells, applies)
-            if (negative := scored & (cells < 0)).any():
+            if (cells[scored] < 0).any():
                 negative_metrics(protocol).add(metric.name)
-                findings.warnings += _doubt_of_sign(study, table, metric, negative)
+            if doubt := _doubt_of_placeholders(study, table, metric, np.where(scored, cells, np.nan)):
+                findings.doubt(doubt)
 
         packed = scores.view(f"V{scores.strides[0] or 8}").ravel().tolist()
         completes, name = complete.tolist(), str(path)
@@ -136,11 +139,24 @@ def _require_range(study: TableStudy, table: Table, metric: Metric, numbers: Flo
     raise SetupError(f"{found}, but this {metric.kind} lies in {low:g}..{high:g}.\n{advice}")
 
 
-def _doubt_of_sign(study: TableStudy, table: Table, metric: Metric, negative: Bools) -> list[str]:
-    """Scripts often write -1 for a failure, which then lowers the error. A declared range says that signs are meant."""
+def _doubt_of_placeholders(study: TableStudy, table: Table, metric: Metric, cells: Floats) -> str | None:
+    """Scripts often write -1 or 0 for a failure, which lowers the error. A declared range says that they are meant."""
     if study.metrics[metric.name].range or metric.unit.lower() not in MAGNITUDE_UNITS:
-        return []
-    return [
-        f"{_first_of(table, study.column(metric.name), negative)}, but a distance or an angle is never negative. It is "
-        "scored as it stands. If it marks a failure, leave the cell empty. If it is signed, give the metric a `range`."
-    ]
+        return None
+    advice = (
+        "It is scored as it stands. If it marks a failure, leave the cell empty. Otherwise give the metric a `range`."
+    )
+    column = study.column(metric.name)
+    if (cells < 0).any():
+        return f"{_first_of(table, column, cells < 0)}, but a distance or an angle is never negative. {advice}"
+    if metric.direction == "lower" and _zeros_stand_apart(cells):
+        return f"{_first_of(table, column, cells == 0)}, although no other value is near 0. {advice}"
+    return None
+
+
+def _zeros_stand_apart(cells: Floats) -> bool:
+    """A depth that is often 0 also has values just above it: the least of n is about their median over n."""
+    others = np.unique(cells[cells > 0])
+    if np.count_nonzero(cells == 0) < 2 or not len(others):
+        return False
+    return bool(others[0] / np.median(others) * len(others) > ZEROS_APART)
