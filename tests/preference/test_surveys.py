@@ -7,6 +7,10 @@ AL, BO, CY = "al@uni.example", "bo@uni.example", "cy@uni.example"
 EXPORTS = {
     "Google Forms": f"Timestamp,Email Address,Q1,Q2\n1/2 10:00,{AL},Left,Left\n1/2 10:01,{BO},no preference,Right\n",
     "MTurk": f"HITId,WorkerId,Answer.q1,Answer.q2\nh,{BO},tie,\nh,{AL},ours,b\ng,{BO},,Right\n",
+    "MTurk's radio buttons": (
+        "WorkerId,Answer.q1.left,Answer.q1.tie,Answer.q2.left,Answer.q2.right,Approve\n"
+        f"{AL},true,false,true,false\n{BO},false,TRUE,false,true\n"
+    ),
     "Qualtrics": (
         "StartDate\tResponseId\tQ1\tQ2\nStart Date\tResponse ID\tWhich door?\tWhich lid?\n"
         '"{""ImportId"":""a""}"\tx\tx\tx\n'

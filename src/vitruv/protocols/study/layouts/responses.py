@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,7 @@ def _by_trial(table: Table, design: Design) -> Iterable[Answer]:
 
 def _by_participant(table: Table, design: Design) -> Iterator[Answer]:
     """A person may have several rows, as MTurk has one for each assignment: for other columns, or other items."""
+    table = _with_buttons_joined(table)
     columns = _columns(table, design)
     shares_columns = len(set(zip(design.participants, columns, strict=True))) < len(columns)
     item_column = _item_column(table, design) if shares_columns else None
@@ -110,6 +112,26 @@ def _by_participant(table: Table, design: Design) -> Iterator[Answer]:
         for column, at in trials.get(asked, {}).items():
             if cells[column][row]:
                 yield at, row, cells[column][row]
+
+
+def _with_buttons_joined(table: Table) -> Table:
+    """MTurk gives each radio button a column of true and false, `Answer.<name>.<value>`. This adds `Answer.<name>`."""
+    chosen: dict[str, list[list[str]]] = {}
+    for header in table.header:
+        name, _, value = header.rpartition(".")
+        if not name.startswith("Answer.") or name in table:
+            continue
+        cells = list(map(str.lower, table.texts(header)))
+        if set(cells) <= {"true", "false", ""}:
+            for values, cell in zip(chosen.setdefault(name, [[] for _ in cells]), cells, strict=True):
+                if cell == "true":
+                    values.append(value)
+    if not chosen:
+        return table
+    # In front, since a row may stop before its last cells.
+    added = zip(*(map(" and ".join, column) for column in chosen.values()), strict=True)
+    rows = [[*answers, *row] for answers, row in zip(added, table.rows, strict=True)]
+    return replace(table, header=[*chosen, *table.header], rows=rows)
 
 
 def _item_column(table: Table, design: Design) -> str | None:
