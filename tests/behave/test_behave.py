@@ -9,6 +9,7 @@ import vitruv
 from vitruv.errors import SetupError
 from vitruv.protocols.behave.alignment import released_windows, windows
 from vitruv.protocols.behave.example import write_behave_example
+from vitruv.protocols.behave.protocol import Behave
 
 CASES, FRAMES = ("sequence000", "sequence001"), 4
 KEYS = "human_vertices", "object_vertices"
@@ -176,12 +177,46 @@ def test_an_object_with_its_own_mesh_needs_its_faces_and_has_no_v2v(scenes):
     assert "`object_faces`" in run.trials[1].reason
 
 
+@pytest.fixture
+def no_scoring(monkeypatch):
+    monkeypatch.setattr(Behave, "score", lambda *_: pytest.fail("a case was scored"))
+
+
 @pytest.mark.parametrize("key", ["human_points", "human_vertices"])
-def test_a_person_that_does_not_correspond_needs_align_unit(scenes, key):
-    scenes.first[key] = scenes.first.pop("human_vertices")[:, :50]
+def test_a_person_that_does_not_correspond_stops_the_run_before_any_work(scenes, key, no_scoring):
+    last = scenes.own[CASES[-1]]
+    last[key] = last.pop("human_vertices")[:, :50]
 
     with pytest.raises(SetupError, match="--align unit"):
         scenes.run()
+    with vitruv.Evaluator("behave", gt=scenes.gt) as evaluator, pytest.raises(SetupError, match="--align unit"):
+        evaluator.add(CASES[-1], **last)
+
+
+def test_so_does_one_in_chores_folders(copied, no_scoring):
+    options = copied("behave_download")
+    for path in max(options["pred"].iterdir()).rglob("k1.smpl.ply"):
+        shutil.copyfile(path.with_name("k1.object.ply"), path)
+
+    with pytest.raises(SetupError, match=r"k1\.smpl\.ply.*vertices"):
+        vitruv.score("behave", **options)
+
+
+@pytest.mark.parametrize("key", ["vertices", "hum_pts"])
+def test_so_does_one_in_a_challenge(copied, key, no_scoring):
+    options = copied("behave_challenge")
+    results = pickle.loads((path := options["pred"] / "results.pkl").read_bytes())
+    results["000000"][key] = np.ones((5, 3))
+    path.write_bytes(pickle.dumps(results))
+
+    with pytest.raises(SetupError, match="--align unit"):
+        vitruv.score("behave", **options, dataset="behave")
+
+
+def test_a_misshapen_person_fails_alone(scenes):
+    scenes.first["human_vertices"] = scenes.first["human_vertices"][:, 0]
+
+    assert scenes.run().counts["invalid"] == 1
 
 
 def test_the_signature_holds_what_defines_the_measurement(scenes):

@@ -158,3 +158,32 @@ def test_without_adi_only_what_needs_it_is_unavailable(data):
     names = "ar_mssd", "auc_add", "recall_add", "recall_ad", "auc_adi_released", "auc_ad_by_object"
 
     assert data.true().estimate(12).values(*names, no_adi=True) == [80, 88, 0, None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("task", "case", "metric"), [("localization", "2/0/1", "ar_mssd"), ("detection", "2/0", "map_mssd")]
+)
+def test_saved_poses_are_scored_as_lines_are(data, task, case, metric):
+    lines = data.true().estimate(12).write().run(task=task)
+    pose = np.column_stack([np.eye(3), [12, 0, 1000]])
+
+    vitruv.save("bop", data.root / "saved", case, poses=pose, scores=1, obj_ids=1)
+    run = data.run(pred=data.root / "saved", dataset="lmo", task=task, out=data.root / "run")
+
+    assert run.metrics[metric].value == pytest.approx(80)  # 12 mm passes 8 of the thresholds 5, 10, ... 50 mm
+    assert (run.signature, run.trials, run.warnings) == (lines.signature, lines.trials, [])
+    assert run.metrics["time_per_image"].value is None
+
+
+@pytest.mark.parametrize(("case", "words"), [("ape", "scene/image/object"), ("2/0", "`scores`")])
+def test_a_pose_that_could_not_be_scored_is_not_saved(tmp_path, case, words):
+    with pytest.raises(SetupError, match=words):
+        vitruv.save("bop", tmp_path, case, poses=np.eye(4))
+
+
+def test_ycbv_is_warned_that_posecnns_figures_do_not_compare(data):
+    data.name = "ours_ycbv-test.csv"
+
+    (warning,) = data.true().estimate().write().run().warnings
+
+    assert "PoseCNN" in warning

@@ -165,11 +165,13 @@ def test_memory_gives_the_run_that_the_file_gives(hands):
             evaluator.add(0, joints=np.ones((20, 3)))
 
 
-def test_saved_samples_are_found_by_their_index(hands, tmp_path):
+@pytest.mark.parametrize("name", ["{}", "SM1/{:04d}"])
+def test_saved_samples_are_found_by_their_index_or_name(hands, tmp_path, name):
     (hands.gt / "evaluation.txt").write_text("".join(f"SM1/{index:04d}\n" for index in range(SAMPLES)))
     hands.change(lambda hand: 1.1 * hand)
     for index in range(SAMPLES):
-        vitruv.save("hands", tmp_path / "saved", index, joints=hands.joints[index], vertices=hands.vertices[index])
+        arrays = {"joints": hands.joints[index], "vertices": hands.vertices[index]}
+        vitruv.save("hands", tmp_path / "saved", name.format(index), **arrays)
 
     assert vitruv.score("hands", gt=hands.gt, pred=tmp_path / "saved").metrics == hands.run().metrics
 

@@ -85,6 +85,10 @@ class Layout(ABC):
         """The keywords of `vitruv.save` or `Evaluator.add`, as NumPy arrays. A complaint names `place`."""
         return host_arrays(place, values)
 
+    def stem(self, case: str) -> str:
+        """The name that `vitruv.save` passes to `files`, for a protocol whose ids cannot name a file as they are."""
+        return case
+
     def files(self, case: str, given: Loaded) -> Files:
         """What `vitruv.save` writes. It raises `BadFileError` for a wrong name or shape; values are judged later."""
         raise BadFileError(given.path, "this kind of prediction has no files that `save` can write")

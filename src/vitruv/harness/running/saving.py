@@ -26,7 +26,7 @@ def save(kind: type[Protocol[Any, Any]], folder: Path, case: object, values: Map
             f"{kind.name} does not read arrays by case, so `save` cannot write for it. "
             f"Write PRED in this layout, and try it with `vitruv check {kind.name}`:\n{layout_text(kind)}"
         )
-    name = file_name("case", case)
+    name = file_name("case", layout.stem(given_id("case", case)))
     try:
         files = layout.files(name, layout.arrays(folder, values))
     except BadFileError as error:

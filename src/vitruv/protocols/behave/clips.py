@@ -143,6 +143,8 @@ class Truth:
     rows: Ints
     """The scheduled frames."""
     load: Callable[[], Clip] = field(compare=False)
+    vertices: int = field(compare=False)
+    """The person's."""
     gender: str = ""
     template: Mesh | None = None
     frame_names: Sequence[str] = ()

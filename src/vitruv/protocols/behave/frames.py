@@ -10,7 +10,7 @@ from vitruv.geometry.alignment import Similarity
 from vitruv.harness import Status
 from vitruv.protocols.behave import alignment
 from vitruv.protocols.behave.bodies import as_male
-from vitruv.protocols.behave.clips import Clip, Lost, MeshFiles, Pair, Surface
+from vitruv.protocols.behave.clips import Clip, Lost, Pair, Surface
 from vitruv.protocols.behave.options import BehaveOptions
 
 FRAMES_AT_ONCE = 32
@@ -58,13 +58,6 @@ def true_frames(gt: Clip, rows: Ints) -> list[Pair]:
     return frames
 
 
-def no_correspondence(pred: Clip, what: str) -> SetupError:
-    return SetupError(
-        f"{pred.path}: {what}, so no fit to the ground truth is possible.\n"
-        "Give meshes whose person has the true vertices, in their order, or score with --align unit."
-    )
-
-
 def _paired(pred: Clip, gt: Clip, rows: Ints, *, needs_correspondence: bool) -> list[Frame]:
     frames = []
     for row, own, true in zip(rows.tolist(), pred.frames(rows), true_frames(gt, rows), strict=True):
@@ -75,12 +68,9 @@ def _paired(pred: Clip, gt: Clip, rows: Ints, *, needs_correspondence: bool) -> 
 
 
 def _checked(clip: Clip, pred: Pair, true: Pair, needs_correspondence: bool) -> Pair | Lost:
-    if needs_correspondence and any(surface.is_cloud for surface in pred):
-        raise no_correspondence(clip, "it gives points in place of a mesh")
-    if needs_correspondence and (count := len(pred.human.points)) != len(true.human.points):
-        if isinstance(clip.human, MeshFiles):  # one odd file costs only its own frame
-            return OTHER_PERSON
-        raise no_correspondence(clip, f"the person has {count} vertices, and the true one {len(true.human.points)}")
+    # A whole case of such people has stopped the run already. One odd mesh file costs only its own frame.
+    if needs_correspondence and len(pred.human.points) != len(true.human.points):
+        return OTHER_PERSON
     pred = Pair(*(_with_faces(clip, *sides) for sides in zip(Pair._fields, pred, true, strict=True)))
     for part, surface in zip(Pair._fields, pred, strict=True):
         if surface.is_collapsed:

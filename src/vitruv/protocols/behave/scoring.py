@@ -14,14 +14,7 @@ from vitruv.metrics.pose import pve
 from vitruv.metrics.surfaces import strict_fscore
 from vitruv.protocols.behave import alignment
 from vitruv.protocols.behave.clips import Clip, Lost, Pair, Truth
-from vitruv.protocols.behave.frames import (
-    FRAMES_AT_ONCE,
-    OTHER_PERSON,
-    Frame,
-    fitted_frames,
-    no_correspondence,
-    true_frames,
-)
+from vitruv.protocols.behave.frames import FRAMES_AT_ONCE, Frame, fitted_frames, true_frames
 from vitruv.protocols.behave.options import BehaveOptions
 from vitruv.protocols.behave.slips import SlipTracer
 
@@ -50,8 +43,6 @@ def score_case(trial: Trial[Truth], options: BehaveOptions, *, with_twins: bool)
         len(rows), len(rows), [Fault(mask, *why) for why, mask in lost.items()], prefix_only=False, numbers=rows
     )
     assert record.valid is not None
-    if OTHER_PERSON in lost and not record.valid.any():
-        raise no_correspondence(pred, OTHER_PERSON.words)
     if with_twins:
         for at, frame in enumerate(fitted_frames(pred, gt, rows, options, released=True)):
             for name, value in frame_measures(frame, options.samples, seed).items():

@@ -40,11 +40,11 @@ from vitruv.protocols.bop.dataset import Image, Model, Truth
 from vitruv.protocols.bop.detection import counted_instances, score_detections, score_image
 from vitruv.protocols.bop.errors import Scene
 from vitruv.protocols.bop.example import write_bop_example
-from vitruv.protocols.bop.layout import Estimates, ResultLines, results_of
+from vitruv.protocols.bop.layout import Estimates, FileForEachCase, ResultLines, results_of
 from vitruv.protocols.bop.localization import score_objects, score_target
 from vitruv.protocols.bop.preview import panels
 from vitruv.protocols.bop.results import Key, case_name, result_file
-from vitruv.protocols.bop.splits import Split, folder_name, split_for_memory, split_of
+from vitruv.protocols.bop.splits import Split, folder_name, split_for_arrays, split_of
 
 REPAIR = "Download the dataset's base, models and test archives again, into one folder."
 SMALLEST_DIAMETER = 2.0
@@ -75,7 +75,7 @@ class Bop(Protocol[BopOptions, Truth]):
 GT/test_targets_bop19.json               the schedule; detection takes test_targets_bop24.json, if there is one
 GT/models_eval/                          obj_000001.ply, ... and models_info.json
 GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scene_camera.json and depth/"""
-    layouts = (ResultLines(),)
+    layouts = (ResultLines(), FileForEachCase())
     catalogue = (*LOCALIZATION, *DETECTION, *SHARED)
     options_type = BopOptions
     about = ABOUT
@@ -86,8 +86,6 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         # A case takes milliseconds, but most of them are in kernels that release the GIL.
         self.context.workers = replace(self.context.workers, patience=0)
         self.findings.details |= {"task": self.options.task, "dataset": self._split.dataset}
-        if self.context.in_memory:
-            self.findings.unavailable["time_per_image"] = "poses from memory have no time"
         cases = self._images() if self._detects else self._targets()
         if cases:
             signed = {"split": quote("-".join(self._split)), "models": short_digest(self._models)}
@@ -117,7 +115,8 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
 
     def score_seed(self, results: Sequence[Result[Any]]) -> SeedScores:
         scores = score_detections(results) if self._detects else score_objects(results)
-        if not self.context.in_memory and isinstance(time := results_of(self, results[0].seed).time_per_image(), float):
+        lines = results_of(self, results[0].seed)
+        if lines and isinstance(time := lines.time_per_image(), float):
             scores.figures["time_per_image"] = time
         distances = [result.record.facts["distance"] for result in results if "distance" in result.record.facts]
         true = lengths(np.concatenate([result.case.truth.poses[..., 3] for result in results]))
@@ -126,7 +125,9 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
         return scores
 
     def preview(self, trial: Trial[Truth], record: Record) -> Sequence[Panel]:
-        truth, (poses, _, objects) = trial.case.truth, trial.data
+        if trial.prediction is None:
+            return ()
+        truth, (poses, _, objects) = trial.case.truth, trial.prediction
         scenes = self._scenes(truth) if isinstance(truth, Image) else {truth.key[2]: self._scene(truth, read_depth)}
         return panels([(scene, poses[objects == obj]) for obj, scene in scenes.items()], self.context.detail)
 
@@ -148,7 +149,7 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
             needing = (metric.name for metric in LOCALIZATION if {"ad", "adi"} & set(metric.name.split("_")))
             self.findings.unavailable |= dict.fromkeys(needing, "--no-adi leaves out ADI")
         if self._split.dataset == "ycbv":
-            self.findings.notes.append(
+            self.findings.warnings.append(
                 "PoseCNN's own frames and model points differ from BOP's, so its AUCs do not compare with these."
             )
         return [Case(case_name(truth.key), truth, f"{truth.key[2]:06d}", size=len(truth.poses)) for truth in truths]
@@ -211,11 +212,16 @@ GT/<split>/<scene>/                      scene_gt.json, scene_gt_info.json, scen
 
     def _settle_split(self) -> None:
         options = self.options
-        files = [result_file(given) for given in options.pred]
-        splits = [split_of(path, options.dataset, options.split) for path in files]
+        splits = [
+            split_of(path, options.dataset, options.split)
+            if path
+            else split_for_arrays(options.gt, options.dataset, options.split)
+            for path in [result_file(given) for given in options.pred] or [None]
+        ]
         if len(set(splits)) > 1:
-            raise SetupError(f"{listing(files)} are for different splits, but seeds share one. Score them apart.")
-        self._split = splits[0] if splits else split_for_memory(options.gt, options.dataset, options.split)
+            places = listing(options.pred)
+            raise SetupError(f"{places} are for different splits, but seeds share one. Score them apart.")
+        self._split = splits[0]
         name, by_folder = self._split.dataset, Split.of(folder_name(options.gt), "")
         if by_folder.is_known and by_folder.dataset != name:
             self.findings.warnings.append(f"--gt is named {by_folder.dataset}, but is scored by the rules of {name}.")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -57,10 +58,25 @@ def case_name(key: Key) -> str:
     return "/".join(f"{number:06d}" for number in key)
 
 
-def result_file(given: Path) -> Path:
+def case_key(name: str) -> Key | None:
+    """Of a case's id, or of its file's name, which has `_` for each slash.
+
+    >>> case_key("000002/3"), case_key("2_3_1"), case_key("ours")
+    ((2, 3), (2, 3, 1), None)
+    """
+    match = re.fullmatch(r"(\d{1,10})[/_](\d{1,10})(?:[/_](\d{1,10}))?", name)
+    return tuple(int(number) for number in match.groups() if number) if match else None
+
+
+def result_file(given: Path) -> Path | None:
+    """None for a folder of arrays, as `vitruv.save` writes it."""
     if not os.path.isdir(given):
         return given
     found = list(files_by_stem(given, [".csv"]).values())
+    if any(map(case_key, files_by_stem(given, [".npz"]))):
+        if found:
+            raise SetupError(f"--pred {given} holds both saved poses and {listing(found)}. Give each its own place.")
+        return None
     if len(found) != 1:
         raise SetupError(f"--pred {given} holds {listing(found) or 'no .csv'}. Name one METHOD_DATASET-SPLIT.csv.")
     return found[0]

@@ -92,11 +92,11 @@ def split_of(path: Path, dataset: str | None, split: str | None) -> Split:
     return _pinhole(found)
 
 
-def split_for_memory(gt: Path, dataset: str | None, split: str | None) -> Split:
-    """Poses from memory have no file name, so the options say, or else the name of the dataset's folder."""
+def split_for_arrays(gt: Path, dataset: str | None, split: str | None) -> Split:
+    """Poses that are arrays have no result file, so the options say, or else the name of the dataset's folder."""
     found = Split.of(dataset or folder_name(gt), split or "test")
     if not dataset and not found.is_known:
-        raise SetupError(f"The name of {gt} does not say which dataset it is. Give `dataset`, such as lmo.")
+        raise SetupError(f"The name of {gt} does not say which dataset it is. Give the option `dataset`, such as lmo.")
     return _pinhole(found)
 
 

@@ -33,15 +33,19 @@ class PredJson(Layout):
 
 
 class FileForEachHand(FilePerCase):
-    text = "PRED/<index>.npz            or else, each sample's joints (21, 3) and optionally vertices (V, 3)"
+    text = "PRED/<case or index>.npz    or else, each sample's joints (21, 3) and optionally vertices (V, 3)"
     batch_size = 32
     settles_status = True
     takes_arrays = True
 
     def find(self, protocol: Any, place: Path, seed: str, cases: Sequence[Case[Any]]) -> Iterator[Found]:
-        names = {str(index): name for index, name in enumerate(true_hands(protocol))}  # HO3D's own have a slash
+        hands = true_hands(protocol)
+        names = {str(index): name for index, name in enumerate(hands)} | {self.stem(name): name for name in hands}
         for found in super().find(protocol, place, seed, cases) if place.is_dir() else ():
             yield found._replace(case=names.get(found.case, found.case))
+
+    def stem(self, case: str) -> str:
+        return case.replace("/", "_")
 
     def files(self, case: str, given: Loaded) -> Files:
         require_names(given, Hand._fields)

@@ -39,9 +39,7 @@ GT/evaluation.txt           optionally, <sequence>/<frame> for each sample"""
         self.findings.details["dataset"] = DATASETS.get(len(cases), "ho3d" if has_sequences else "freihand")
         if len(cases) not in DATASETS:
             sizes = "FreiHAND has 3,960, and HO3D 11,524 (v2) or 20,137 (v3)"
-            is_example = (self.options.gt.absolute().parent / "SYNTHETIC.txt").exists()
-            remarks = self.findings.notes if is_example else self.findings.warnings
-            remarks.append(f"The ground truth has {counted(len(cases), 'sample')}. {sizes}.")
+            self.findings.warnings.append(f"The ground truth has {counted(len(cases), 'sample')}. {sizes}.")
         return cases
 
     def extract(self, trials: Sequence[Trial[Hand]]) -> Sequence[Record]:

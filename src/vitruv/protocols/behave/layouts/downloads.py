@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ from vitruv.arrays import Ints
 from vitruv.errors import BadFileError, SetupError, counted, listing
 from vitruv.formats.files import entries, identifier, named, subfolders
 from vitruv.formats.images import read_grey
+from vitruv.formats.ply import read_ply
 from vitruv.formats.text import read_json
 from vitruv.harness import Case, Found, Layout, Reading, Trial
 from vitruv.protocols.behave.clips import Clip, MeshFiles, Truth
+from vitruv.protocols.behave.correspondence import check_people, other_person
 from vitruv.protocols.behave.options import BehaveRun
 from vitruv.things.meshes import read_mesh
 
@@ -100,20 +103,39 @@ class ChoreFolders(Layout):
             if rows:
                 yield Found(case, tuple(folders[frames[row]] / name for row in rows for name in names), rows)
 
+    def set_up(self, protocol: BehaveRun, cases: Sequence[Case[Any]], trials: Sequence[Trial[Any]]) -> None:
+        check_people(protocol, trials, _require_a_true_person)
+
     def read(self, protocol: BehaveRun, trial: Trial[Truth]) -> Reading:
         rows = np.full(trial.case.truth.length, -1)
         rows[trial.data] = np.arange(len(trial.data))
         return Reading(Clip(trial.files[0], MeshFiles(trial.files[::2]), MeshFiles(trial.files[1::2]), rows))
 
 
+def _require_a_true_person(trial: Trial[Truth]) -> None:
+    """In any one frame, which is nearly always the first."""
+    other = None
+    for path in trial.files[::2]:
+        with suppress(BadFileError):
+            vertices = len(read_ply(path).vertices)
+            if vertices == trial.case.truth.vertices:
+                return
+            other = other or other_person(path, vertices, trial.case.truth)
+    if other:
+        raise other
+
+
 def _case(
     name: str, folder: Path, held: str, humans: list[Path], objects: list[Path], rows: Ints, frames: list[str]
 ) -> Case[Truth]:
     signed = [(humans[row], objects[row]) for row in rows]
-    for path in signed[0] if signed else ():
-        read_mesh(path, "m")
+    vertices = 0
+    if signed:
+        person, _ = (read_mesh(path, "m") for path in signed[0])
+        vertices = len(person.vertices)
     clip = Clip(folder, MeshFiles(humans), MeshFiles(objects), np.arange(len(frames)))
-    return Case(name, Truth(signed, len(frames), rows, lambda: clip, frame_names=frames), held, held, size=len(rows))
+    truth = Truth(signed, len(frames), rows, lambda: clip, vertices, frame_names=frames)
+    return Case(name, truth, held, held, size=len(rows))
 
 
 def _category(path: Path) -> str:

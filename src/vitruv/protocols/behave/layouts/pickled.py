@@ -18,6 +18,7 @@ from vitruv.harness import Case, Found, Layout, Reading, Record, Status, Trial, 
 from vitruv.models.smpl import GENDERS
 from vitruv.protocols.behave.bodies import Body, over_frames
 from vitruv.protocols.behave.clips import Clip, Part, Rigid, Stored, Truth, first_rows
+from vitruv.protocols.behave.correspondence import check_people, points_for_a_mesh, require_true_person
 from vitruv.protocols.behave.options import BehaveRun, bodies_of
 from vitruv.things.meshes import read_mesh, require_plausible_size
 
@@ -34,7 +35,7 @@ def packed_cases(protocol: BehaveRun) -> list[Case[Truth]]:
     def read(name: str, path: Path) -> Case[Truth]:
         if len(fields := name.split("_")) < 3:
             raise BadFileError(path, "its name has no third `_` field, which is the object")
-        archive, held = Loaded(path, _dictionary(path, read_joblib(path))), fields[2]
+        archive, held = _packed(path), fields[2]
         template = protocol.context.resource(f"template {held}", lambda: _packed_template(path.parent, held))()
         if not (gender := keyword(archive, "gender", GENDERS)):
             raise BadFileError(path, "it has no `gender`")
@@ -62,9 +63,15 @@ class VisTrackerFiles(Layout):
             if name.endswith(ending):
                 yield Found(name.removesuffix(ending), (path,))
 
+    def set_up(self, protocol: BehaveRun, cases: Sequence[Case[Any]], trials: Sequence[Trial[Any]]) -> None:
+        def check(trial: Trial[Truth]) -> None:
+            require_true_person(_packed(trial.files[0]), "smpl_verts", trial.case.truth)
+
+        check_people(protocol, trials, check)
+
     def read(self, protocol: BehaveRun, trial: Trial[Truth]) -> Reading:
         path, truth = trial.files[0], trial.case.truth
-        archive = Loaded(path, _dictionary(path, read_joblib(path)))
+        archive = _packed(path)
         human, frames = bodies_of(protocol).read(archive, truth.gender, "poses", "smpl_verts")
         require_no_surplus(path, frames, truth.length)
         moving = _rigid(
@@ -121,6 +128,14 @@ class ChallengeResults(Layout):
                 arrays = {key: _numbers(given[key]) for key in CHALLENGE_KEYS if given.get(key) is not None}
                 yield Found(name, data=Loaded(path, arrays), where=str(path))
 
+    def set_up(self, protocol: BehaveRun, cases: Sequence[Case[Any]], trials: Sequence[Trial[Any]]) -> None:
+        def check(trial: Trial[Truth]) -> None:
+            if "hum_pts" in trial.data:
+                raise points_for_a_mesh(trial.data.path)
+            require_true_person(trial.data, "vertices", trial.case.truth)
+
+        check_people(protocol, trials, check)
+
     def read(self, protocol: BehaveRun, trial: Trial[Truth]) -> Reading:
         truth = trial.case.truth
         try:
@@ -166,8 +181,12 @@ def _case(protocol: BehaveRun, name: str, held: str, clip: Clip, gender: str, te
         raise BadFileError(clip.path, "a parameter is not finite")
     # A rotation's last bit can differ from one machine to the next, so the file's own axis-angle is signed.
     signed = clip.path if protocol.findings.details["layout"] == "packed" else (clip.human, clip.object)
-    truth = Truth(signed, len(clip.own_rows), rows, lambda: clip, gender, template)
+    truth = Truth(signed, len(clip.own_rows), rows, lambda: clip, vertices, gender, template)
     return Case(name, truth, held, held, size=len(rows))
+
+
+def _packed(path: Path) -> Loaded:
+    return Loaded(path, _dictionary(path, read_joblib(path)))
 
 
 def _packed_template(gt: Path, held: str) -> Mesh:

@@ -1,7 +1,9 @@
 """`<case>.npz` on both sides. Its predictions go with any ground truth, and can come from memory."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from vitruv.formats.numpy_files import Archive, Loaded, Npz
 from vitruv.geometry.meshes import Mesh
 from vitruv.harness import Case, FilePerCase, Files, Reading, Record, Trial, require_names, require_no_surplus
 from vitruv.protocols.behave.clips import Clip, Stored, Truth, first_rows
+from vitruv.protocols.behave.correspondence import check_people, points_for_a_mesh, require_true_person
 from vitruv.protocols.behave.options import BehaveRun
 from vitruv.things.meshes import require_plausible_size
 from vitruv.things.plausibility import collapsed
@@ -34,10 +37,11 @@ def plain_cases(protocol: BehaveRun) -> list[Case[Truth]]:
             if len(broken := rows[(~finite_rows(stored.points) | collapsed(stored.points))[rows]]):
                 raise BadFileError(path, f"`{part}_vertices` is not finite, or is one point, at frame {broken[0]}")
             require_plausible_size(path, stored.points[0], "m", f"the {part}")
+        assert isinstance(clip.human, Stored)
         with Npz(path) as archive:
             held = identifier(archive.text("cluster")) if "cluster" in archive else ""
             protocol.findings.warnings += near_miss_warnings(path, "key", list(archive), TRUE_KEYS)
-        truth = Truth(path, len(clip.own_rows), rows, partial(_true_clip, path))
+        truth = Truth(path, len(clip.own_rows), rows, partial(_true_clip, path), clip.human.points.shape[1])
         return Case(name, truth, held, held, size=len(rows))
 
     return protocol.read_cases(files_by_stem(protocol.options.gt, [".npz"]), read)
@@ -48,6 +52,13 @@ class Plain(FilePerCase):
 PRED/<case>.npz, for any ground truth    human_vertices and object_vertices, optionally with their faces, or
                                          human_points and object_points; optionally frame_ids (T) or valid (T)"""
     takes_arrays = True
+
+    def set_up(self, protocol: BehaveRun, cases: Sequence[Case[Any]], trials: Sequence[Trial[Any]]) -> None:
+        def check(trial: Trial[Truth]) -> None:
+            with Npz(trial.files[0]) as archive:
+                _require_fit(archive, trial.case.truth)
+
+        check_people(protocol, trials, check)
 
     def files(self, case: str, given: Loaded) -> Files:
         require_names(given, PREDICTED_KEYS)
@@ -61,11 +72,19 @@ PRED/<case>.npz, for any ground truth    human_vertices and object_vertices, opt
     def read(self, protocol: BehaveRun, trial: Trial[Truth]) -> Reading:
         archive, truth = trial.archive(), trial.case.truth
         human, held = _predicted_parts(archive)
+        if protocol.options.align != "unit":  # arrays from memory have not been through `set_up`
+            _require_fit(archive, truth)
         clip = Clip(archive.path, human, held, _own_rows(archive, len(human.points), truth))
         if "valid" in archive:
             clip = clip.without(~read_flags(archive, "valid", (len(human.points),)))
         known = (*PREDICTED_KEYS, *TRUE_KEYS)
         return Reading(clip, Record(warnings=near_miss_warnings(archive.path.name, "key", list(archive), known)))
+
+
+def _require_fit(archive: Archive, truth: Truth) -> None:
+    if any(f"{part}_points" in archive and f"{part}_vertices" not in archive for part in PARTS):
+        raise points_for_a_mesh(archive.path)
+    require_true_person(archive, "human_vertices", truth, axes=(3,))
 
 
 def _true_clip(path: Path) -> Clip:
