@@ -35,7 +35,7 @@ def worst_first(run: Run, metrics: Sequence[str]) -> Ints:
 
 def badness(run: Run, metric: str | None) -> Floats:
     """Of each trial: the larger, the worse. It is NaN where the metric has no value."""
-    if metric not in run.columns:
+    if metric is None or metric not in run.columns:
         return np.zeros(len(run.trials))
     return run.columns[metric].values * (-1 if run.metrics[metric].direction == "higher" else 1)
 

@@ -18,7 +18,7 @@ from vitruv.harness.contract.trials import Record, Result, Status, Trial
 
 def safeguarded(trial: Trial[Any], record: Record, metrics: Sequence[Metric]) -> Record:
     """The record as it is stored. A prediction that is not finite neither stays `ok` nor gains by it."""
-    if isinstance(trial.layout, Arrays) and record.valid is not None and not record.valid.all():
+    if record.valid is not None and isinstance(trial.layout, Arrays) and not record.valid.all():
         _count_lost_frames(record, metrics)
     record.averaged = ()
     if type(trial.layout).read is FilePerCase.read:  # nothing has looked at the prediction's values
