@@ -1,7 +1,6 @@
 """What a failed trial weighs in a pooled metric, where the protocol has not said."""
 
 import math
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
