@@ -22,16 +22,25 @@ def lines(path):
 
 
 @pytest.fixture
-def clip(shared, tmp_path):
+def clip(torch, tmp_path):
     """A small random model with CLIP's vocabulary, saved as `hps.pt`."""
     import open_clip
-    import torch
 
     torch.manual_seed(0)
     vision, text = {"layers": 1, "width": 16, "head_width": 8, "patch_size": 14}, {"layers": 1, "width": 16, "heads": 2}
     model = open_clip.CLIP(8, vision, text).half().eval()
     torch.save({"state_dict": model.state_dict()}, tmp_path / "hps.pt")
     return model.float().requires_grad_(False)
+
+
+@pytest.fixture
+def torch(shared):
+    """Its number of threads is put back, or every later test would run with more threads than it has cores."""
+    import torch
+
+    threads = torch.get_num_threads()
+    yield torch
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture
@@ -252,9 +261,7 @@ def test_in_task_3_a_sample_without_its_portraits_fails_and_the_others_are_score
         score(options)
 
 
-def test_images_from_memory_score_as_files_do_and_leave_the_trainer_its_settings(photos):
-    import torch
-
+def test_images_from_memory_score_as_files_do_and_leave_the_trainer_its_settings(photos, torch):
     (photos["pred"] / "8.png").unlink()
     run, options = score(photos), {name: value for name, value in photos.items() if name != "pred"}
     forms = (Image.fromarray, np.asarray, lambda pixels: torch.from_numpy(pixels).permute(2, 0, 1) / 255)
@@ -297,9 +304,7 @@ def test_check_names_bad_images_and_wrong_model_files_without_scoring(photos, de
     assert ([trial.status for trial in found.trials][6:], detections) == (["ok", "missing", "invalid"], [])
 
 
-def test_the_callers_torch_settings_survive_and_play_no_part(photos):
-    import torch
-
+def test_the_callers_torch_settings_survive_and_play_no_part(photos, torch):
     torch.set_num_threads(3)
     with torch.autocast("cpu", torch.bfloat16):
         run = score(photos, jobs=1)

@@ -78,6 +78,14 @@ def test_nothing_is_paid_for_twice_and_nothing_stale_is_reused(judged, server, t
     assert question(server.requests[-1]).startswith("In 1 digits {braces}: Q1. about")
 
 
+def test_an_image_one_pixel_high_is_judged_and_previewed(judged, server, tmp_path):
+    Image.new("RGB", (5000, 1)).save(judged["pred"] / "0.png")
+
+    run = score(judged, out=tmp_path / "run")
+
+    assert (run.metrics["action_simple_released"].value, run.warnings) == (100, [])
+
+
 def test_requests_are_concurrent(judged, server):
     all_in = threading.Barrier(7, timeout=20)
     server.script = lambda request: "9" if "Q1." not in question(request) or all_in.wait() >= 0 else None

@@ -148,10 +148,21 @@ def png_bytes(pixels: Pixels) -> bytes:
     return stream.getvalue()
 
 
+def shrunk(pixels: Pixels, side: int, resample: Image.Resampling = Image.Resampling.BICUBIC) -> Image.Image:
+    """With no side longer than `side`. Pillow's `thumbnail` would leave a thin image with no pixel at all.
+
+    >>> shrunk(np.zeros((1, 9000, 3), np.uint8), 100).size
+    (100, 1)
+    """
+    image = Image.fromarray(pixels)
+    scale = min(side / max(image.size), 1)
+    size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+    return image.resize(size, resample, reducing_gap=2)
+
+
 def encoded_within(pixels: Pixels, side: int, size: int) -> tuple[str, bytes]:
     """`png` or `jpeg`, and the image in at most `size` bytes and `side` pixels a side. It is lossless if that fits."""
-    image = Image.fromarray(pixels)
-    image.thumbnail((side, side), Image.Resampling.LANCZOS)
+    image = shrunk(pixels, side, Image.Resampling.LANCZOS)
     if len(lossless := png_bytes(np.asarray(image))) <= size:
         return "png", lossless
     image.save(stream := io.BytesIO(), "JPEG", quality=95)

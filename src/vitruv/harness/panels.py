@@ -147,11 +147,10 @@ class Picture:
 
     @classmethod
     def of(cls, title: str, pixels: Array, boxes: Sequence[Box] = (), side: int = LONGEST_SIDE) -> Self:
-        from PIL import Image
+        from vitruv.formats.images import shrunk
 
-        image, stream = Image.fromarray(pixels), io.BytesIO()
-        image.thumbnail((side, side))
-        image.save(stream, "JPEG", quality=75)
+        stream = io.BytesIO()
+        shrunk(pixels, side).save(stream, "JPEG", quality=75)
         return cls(title, base64.b64encode(stream.getvalue()).decode(), boxes)
 
 

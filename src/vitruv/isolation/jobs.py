@@ -59,7 +59,7 @@ def plan_jobs(options: GenerateOptions) -> list[Job]:
     broken = []
     for path in dict.fromkeys(path for job in jobs for path in job.images):
         try:
-            read_image(path, upright=True)
+            read_image(path)
         except BadFileError as error:
             broken.append(error)
     if broken:
@@ -126,7 +126,7 @@ def _of_prompt(options: GenerateOptions) -> Job:
     text, out, people = options.prompt or "", options.out, len(options.faces or options.subjects)
     pose = [options.pose_image] if options.pose_image else []
     portraits = tuple(out.with_suffix(f".portrait-{index + 1}.png") for index in range(len(options.subjects)))
-    given = [read_image(path, upright=True) for path in options.masks] or options.boxes
+    given = [read_image(path) for path in options.masks] or options.boxes
     try:
         masks = pixel_masks(given, options.height or 0, options.width or 0)
     except ValueError as error:

@@ -146,4 +146,4 @@ class Generator:
 
 
 def _pictures(job: Job) -> list[Image.Image]:
-    return [Image.fromarray(read_image(path, upright=True)) for path in job.images]
+    return [Image.fromarray(read_image(path)) for path in job.images]

@@ -1,6 +1,5 @@
 """The networks that find regions."""
 
-from contextlib import ExitStack
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -34,8 +33,8 @@ class Vision:
         segmenter: str = SEGMENTER,
         finder: str = FINDER,
     ) -> None:
-        with ExitStack() as at_once:  # the scorer's settings of threads and precision would slow the generator down
-            self.runtime = Runtime.start(str(device), at_once)
+        # Without the scorer's settings of threads and precision, which would slow the generator down.
+        self.runtime = Runtime.choose(str(device))
         self._detector, self._embedder = (Path(path) if path else None for path in (detector, embedder))
         self._segmenter, self._finder = segmenter, finder
 

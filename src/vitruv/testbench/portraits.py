@@ -12,7 +12,7 @@ LONGEST_SIDE = 1024
 
 
 def read_portrait(path: Path) -> Pixels:
-    image = Image.fromarray(read_image(path, upright=True))
+    image = Image.fromarray(read_image(path))
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     return np.array(image)
 

@@ -18,7 +18,7 @@ from vitruv.formats.files import MIB, named
 from vitruv.formats.json_lines import read_json_lines
 from vitruv.formats.near_misses import misnamed_files, near_miss_warnings
 from vitruv.formats.text import lower_keys, read_json
-from vitruv.harness import Findings, Options, Status
+from vitruv.harness import Findings, Options, Status, Trial
 from vitruv.harness.contract.settings import flag
 
 FEATURES, REFERENCES, PROVENANCE, PHOTOS = "features.jsonl", "references.jsonl", "provenance.json", "photos.json"
@@ -108,15 +108,22 @@ def require_features_alone(options: Options, image_options: Sequence[str], findi
         findings.warnings += misnamed_files(place, (FEATURES, REFERENCES))
 
 
-def every_seed_has(key: str, keys_by_file: Mapping[Path, Collection[str]]) -> bool:
+def every_seed_has(options: Options, trials: Sequence[Trial[Any]], key: str, *equivalents: str) -> bool:
     """Whether a record of each seed has the key. It is a fault if only some seeds have it."""
-    without = [path for path, keys in keys_by_file.items() if key not in keys]
-    if without and len(without) < len(keys_by_file):
+    seeds = dict.fromkeys(trial.seed for trial in trials)
+    having = {trial.seed for trial in trials if trial.data.keys() & {key, *equivalents}}
+    without = [named(options.pred[int(seed)], FEATURES) for seed in seeds if seed not in having]
+    if having and without:
         raise SetupError(
             f"No record of {listing(without)} has `{key}`, but those of other seeds do. "
             "What was never measured is not a score of 0: add it there, or remove it from the others."
         )
     return not without
+
+
+def holds_references(options: Options) -> bool:
+    """As embeddings, or as the hashes by which the cache finds them."""
+    return any(os.path.lexists(named(place, name)) for place in options.pred for name in (REFERENCES, PHOTOS))
 
 
 def read_objects(path: Path, known: Collection[str], findings: Findings) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,12 +1,15 @@
 """Predictions as images, from files or from memory, as both protocols read them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from vitruv.arrays import Array
+from vitruv.cache import Cache
 from vitruv.errors import BadFileError
 from vitruv.formats.images import NotFiniteError, Photo, as_photo, read_photo
 from vitruv.formats.numpy_files import Loaded
-from vitruv.harness import MEMORY, Files, Layout, Reading, Record, Status, Trial
+from vitruv.harness import MEMORY, Case, Files, Layout, Protocol, Reading, Record, Status, Trial
+from vitruv.protocols.multihuman.photos import BATCH
 
 
 class ImageLayout(Layout):
@@ -34,3 +37,13 @@ class ImageLayout(Layout):
         if isinstance(trial.data, Record):
             return Reading(None, trial.data)
         return Reading(trial.data or read_photo(trial.files[0]))
+
+
+def embed_prompts(
+    protocol: Protocol[Any, Any], cases: Sequence[Case[Any]], model: str, embed: Callable[[Sequence[str]], Array]
+) -> dict[str, Array]:
+    """Each distinct prompt's embedding, from the cache if that has it. `model` is the hash of the network."""
+    # Prompts of like length share a batch, which is as long as its longest.
+    prompts = sorted({case.truth.prompt for case in cases}, key=lambda prompt: (len(prompt), prompt))
+    cache = Cache.of("prompts", protocol.version, model)
+    return protocol.context.cached_rows(cache, prompts, embed, BATCH, "Embedding the prompts")

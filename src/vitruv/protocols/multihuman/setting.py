@@ -76,6 +76,16 @@ class Setting:
     samples: dict[str, Sample] = field(default_factory=dict)
     """The scheduled ones, by id."""
 
+    def begin(self, options: MultiHumanOptions, task: int) -> None:
+        """The first step of a set-up: what the task and the options rule out."""
+        self.task = task
+        if task == 4:
+            self.lacks["references"] = "Task 4 has no references"
+        if options.no_aligned:
+            self.lacks["aligned"] = "--no-aligned is given"
+        if options.no_hps:
+            self.lacks["hps"] = "--no-hps is given"
+
     def references_of(self, seed: str) -> References | None:
         return self.references.get(seed) or self.references.get("")
 

@@ -18,6 +18,7 @@ from vitruv.protocols.multihuman.feature_files import (
     cosine_of,
     every_seed_has,
     holds_features,
+    holds_references,
     is_null,
     lacking,
     read_objects,
@@ -73,24 +74,15 @@ PRED/references.jsonl             optional, a line per reference: path, embeddin
         options, setting = protocol.options, setting_of(protocol)
         require_features_alone(options, IMAGE_OPTIONS, protocol.findings)
         setting.provenance = read_provenance(options.pred, PROVENANCE_KEYS)
-        has_references = any(os.path.lexists(named(p, name)) for p in options.pred for name in (REFERENCES, PHOTOS))
-        setting.task = chosen_task(protocol, setting.provenance.get("task"), default=1 if has_references else 4)
-
-        keys: dict[Path, set[str]] = {}
-        for trial in trials:
-            own = keys.setdefault(named(options.pred[int(trial.seed)], FEATURES), set())
-            own.update("answers" if key == "judge_error" else key for key in trial.data)
-        if options.no_aligned:
-            setting.lacks["aligned"] = "--no-aligned is given"
-        if options.no_hps:
-            setting.lacks["hps"] = "--no-hps is given"
-        for key in ("aligned", "boxes", "hps", "answers"):
-            if key not in setting.lacks and not every_seed_has(key, keys):
+        has_references = holds_references(options)
+        setting.begin(options, chosen_task(protocol, setting.provenance.get("task"), 1 if has_references else 4))
+        for key, *equivalents in (["aligned"], ["boxes"], ["hps"], ["answers", "judge_error"]):
+            if key not in setting.lacks and not every_seed_has(options, trials, key, *equivalents):
                 setting.lacks[key] = f"no record has `{key}`"
 
-        if setting.task == 4 or not has_references:
-            setting.lacks["references"] = "Task 4 has no references" if has_references else f"there is no {REFERENCES}"
-        else:
+        if not has_references:
+            setting.lacks["references"] = f"there is no {REFERENCES}"
+        elif setting.task != 4:
             everybody = dict.fromkeys((name for case in cases for name in case.truth.people), "")
             for seed, place in enumerate(options.pred):
                 people = list(everybody)

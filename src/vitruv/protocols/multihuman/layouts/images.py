@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 from vitruv import metrics
 from vitruv.arrays import Array
-from vitruv.cache import Cache
 from vitruv.errors import listing
 from vitruv.harness import Case, Found, Reading, Record, Resource, Status, Trial
 from vitruv.models.extras import needing
 from vitruv.protocols.multihuman.feature_files import holds_features
 from vitruv.protocols.multihuman.file_names import find_images
-from vitruv.protocols.multihuman.image_layout import ImageLayout
+from vitruv.protocols.multihuman.image_layout import ImageLayout, embed_prompts
 from vitruv.protocols.multihuman.judging import judging_of
-from vitruv.protocols.multihuman.photos import BATCH, embed_photos, hash_photos
+from vitruv.protocols.multihuman.photos import embed_photos, hash_photos
 from vitruv.protocols.multihuman.samples import Sample, require_ids_from_zero
 from vitruv.protocols.multihuman.setting import (
     Bench,
@@ -44,15 +43,9 @@ PRED/<id>.png, .jpg or .webp      the generated images, or other names by --patt
 
     def set_up(self, protocol: Bench, cases: Sequence[Case[Sample]], trials: Sequence[Trial[Sample]]) -> None:
         options, findings, setting = protocol.options, protocol.findings, setting_of(protocol)
-        setting.task = chosen_task(protocol, None, default=1)
-        if setting.task == 4:
-            setting.lacks["references"] = "Task 4 has no references"
-            if not options.embedder:
-                setting.lacks["aligned"] = "in Task 4 it needs --embedder"
-        if options.no_aligned:
-            setting.lacks["aligned"] = "--no-aligned is given"
-        if options.no_hps:
-            setting.lacks["hps"] = "--no-hps is given"
+        setting.begin(options, chosen_task(protocol, None, default=1))
+        if setting.task == 4 and not options.embedder:
+            setting.lacks.setdefault("aligned", "in Task 4 it needs --embedder")
         if not options.judge:
             setting.lacks["answers"] = "it needs a judge, named by --judge and --judge-model"
         if not protocol.context.only_previews:
@@ -103,11 +96,8 @@ def _looking(protocol: Bench) -> "Looking":
 
 def _prompts(protocol: Bench, cases: Sequence[Case[Sample]]) -> Resource[dict[str, Array]]:
     def embed() -> dict[str, Array]:
-        # Prompts of like length share a batch, which is as long as its longest.
-        prompts = sorted({case.truth.prompt for case in cases}, key=lambda prompt: (len(prompt), prompt))
         looking = _looking(protocol)
-        cache = Cache.of("prompts", protocol.version, looking.provenance["hps"])
-        return protocol.context.cached_rows(cache, prompts, looking.embed_prompts, BATCH, "Embedding the prompts")
+        return embed_prompts(protocol, cases, looking.provenance["hps"], looking.embed_prompts)
 
     return protocol.context.resource("prompts", embed, early=True)
 

@@ -21,6 +21,7 @@ from vitruv.protocols.multihuman.feature_files import (
     cosine_of,
     every_seed_has,
     holds_features,
+    holds_references,
     json_line,
     lacking,
     read_objects,
@@ -65,14 +66,13 @@ PRED/references.jsonl         a line per sample: id, references and target (embe
         options, setting = protocol.options, setting_of(protocol)
         require_features_alone(options, IMAGE_OPTIONS, protocol.findings)
         setting.provenance = read_provenance(options.pred, PROVENANCE_KEYS)
-        keys: dict[Path, set[str]] = {}
-        for trial in trials:
-            keys.setdefault(named(options.pred[int(trial.seed)], FEATURES), set()).update(trial.data)
         for key in CLIP:
-            if options.no_clip or not every_seed_has(key, keys):
-                setting.lacks[key] = "--no-clip is given" if options.no_clip else f"no record has `{key}`"
+            if options.no_clip:
+                setting.lacks[key] = "--no-clip is given"
+            elif not every_seed_has(options, trials, key):
+                setting.lacks[key] = f"no record has `{key}`"
 
-        if any(os.path.lexists(named(place, name)) for place in options.pred for name in (REFERENCES, PHOTOS)):
+        if holds_references(options):
             people, *others = (_people(protocol, place, cases) for place in options.pred)
             if any(digest(other) != digest(people) for other in others):
                 raise SetupError(f"The references of {listing(options.pred)} differ, but seeds are measured alike.")

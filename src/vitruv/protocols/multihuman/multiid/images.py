@@ -13,10 +13,10 @@ from vitruv.formats.images import SUFFIXES, UNREAD_SUFFIXES, read_image
 from vitruv.harness import Case, Found, Record, Trial
 from vitruv.models.extras import needing
 from vitruv.protocols.multihuman.feature_files import holds_features
-from vitruv.protocols.multihuman.image_layout import ImageLayout
+from vitruv.protocols.multihuman.image_layout import ImageLayout, embed_prompts
 from vitruv.protocols.multihuman.multiid.samples import FOLDERS, Ids, Sample
 from vitruv.protocols.multihuman.multiid.setting import Bench, Everybody, people_of, photo_cache, setting_of
-from vitruv.protocols.multihuman.photos import BATCH, embed_photos, hash_photos
+from vitruv.protocols.multihuman.photos import embed_photos, hash_photos
 
 if TYPE_CHECKING:
     from vitruv.protocols.multihuman.multiid.looking import Looking
@@ -108,8 +108,5 @@ def _clip_anchors(protocol: Bench, root: Path, cases: Sequence[Case[Sample]]) ->
 
     hashes = {case.truth.target: photos[case.truth.target] for case in cases}
     targets = embed_photos(context, Cache.of("references", protocol.version, clip.sha256), root, hashes, embed)
-    # Prompts of like length share a batch, which is as long as its longest.
-    prompts = sorted({case.truth.prompt for case in cases}, key=lambda prompt: (len(prompt), prompt))
-    cache = Cache.of("prompts", protocol.version, clip.sha256)
-    texts = context.cached_rows(cache, prompts, clip.embed_texts, BATCH, "Embedding the prompts")
+    texts = embed_prompts(protocol, cases, clip.sha256, clip.embed_texts)
     return {c.id: {"clip_i": targets[c.truth.target][0][0], "clip_t": texts[c.truth.prompt]} for c in cases}
