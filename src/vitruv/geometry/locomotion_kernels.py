@@ -32,15 +32,16 @@ def skating_steps(joints: Floats, feet: tuple[int, int], fps: float, highest: fl
 
 
 @kernel
-def lowest_heights(joints: Floats) -> Floats:
-    lowest = np.empty(len(joints))
+def gaps_from_floor(joints: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    above, below = np.full(len(joints), np.nan), np.full(len(joints), np.nan)
     for frame in range(len(joints)):
         least, total = np.inf, 0.0
         for joint in range(joints.shape[1]):
             least = min(least, joints[frame, joint, 1])
             total += joints[frame, joint, 1]
-        lowest[frame] = least if math.isfinite(total) else np.nan
-    return lowest
+        if math.isfinite(total):
+            above[frame], below[frame] = max(least - tolerance, 0.0), max(-least - tolerance, 0.0)
+    return above, below
 
 
 @kernel

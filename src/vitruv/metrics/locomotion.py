@@ -30,16 +30,19 @@ def floating(joints: ArrayLike) -> Floats:
     >>> floating(np.full((1, 22, 3), 0.105)).round(9)
     array([0.1])
     """
-    from vitruv.geometry.locomotion_kernels import lowest_heights
-
-    return np.maximum(lowest_heights(_sequence(joints)) - FLOOR_TOLERANCE, 0)
+    return floor_gaps(joints)[0]
 
 
 def ground_penetration(joints: ArrayLike) -> Floats:
     """How far each frame's lowest joint is below the floor, beyond 5 mm: (T, 22, 3) -> (T)."""
-    from vitruv.geometry.locomotion_kernels import lowest_heights
+    return floor_gaps(joints)[1]
 
-    return np.maximum(-FLOOR_TOLERANCE - lowest_heights(_sequence(joints)), 0)
+
+def floor_gaps(joints: ArrayLike) -> tuple[Floats, Floats]:
+    """`floating` and `ground_penetration`, from one pass."""
+    from vitruv.geometry.locomotion_kernels import gaps_from_floor
+
+    return gaps_from_floor(_sequence(joints), FLOOR_TOLERANCE)
 
 
 def control_error(joints: ArrayLike, hints: ArrayLike) -> Floats:

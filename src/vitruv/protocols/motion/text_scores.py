@@ -11,6 +11,7 @@ from vitruv.arrays import Array, Floats, as_floats
 from vitruv.errors import counted
 from vitruv.geometry.rotations import unit
 from vitruv.harness import Record, SeedScores
+from vitruv.metrics.locomotion import floor_gaps
 from vitruv.protocols.motion.text_catalogue import MISSES, MISSES_IN_CM
 
 MM = 1000
@@ -20,12 +21,13 @@ def add_floor(record: Record, saved: Floats, length: int) -> None:
     """`saved` are the (T, 22, 3) joints of every frame, of which the first `length` are scored."""
     joints = saved[:length]
     skates = metrics.skating(joints)
-    record.values["skating_ratio"] = float(skates.sum()) / len(skates)
+    record.values["skating_ratio"] = int(np.count_nonzero(skates)) / len(skates)
     if len(saved) > length:
         skates = metrics.skating(saved)
-    record.values["skating_ratio_released"] = float(skates.sum()) / len(skates)
-    record.add_mean("floating", metrics.floating(joints), MM)
-    record.add_mean("ground_penetration", metrics.ground_penetration(joints), MM)
+    record.values["skating_ratio_released"] = int(np.count_nonzero(skates)) / len(skates)
+    above, below = floor_gaps(joints)
+    record.add_mean("floating", above, MM)
+    record.add_mean("ground_penetration", below, MM)
 
 
 def add_control(record: Record, joints: Floats, hints: Array) -> None:
@@ -36,7 +38,7 @@ def add_control(record: Record, joints: Floats, hints: Array) -> None:
         return
     record.values["control_error"] = total / len(distances)
     for limit in MISSES_IN_CM:
-        missed = np.count_nonzero(distances > limit / 100)
+        missed = int(np.count_nonzero(distances > limit / 100))
         record.values[f"location_error_{limit}cm"] = missed / len(distances)
         record.values[f"trajectory_error_{limit}cm"] = float(missed > 0)
 
