@@ -17,7 +17,7 @@ from vitruv.protocols.study.table_study import TableStudy
 
 USUAL_BLANKS = {"", "nan", "-nan", "na", "n/a", "none", "null", "-", "inf", "-inf", "infinity", "-infinity"}
 ZEROS_APART = 8
-"""Exponential values pass this about once in a hundred tables."""
+"""Exponential values pass this in fewer than one table in 200."""
 MAGNITUDE_UNITS = {"mm", "cm", "m", "px", "deg", "degree", "degrees", "°", "rad", "radians"}
 
 
