@@ -7,6 +7,7 @@ one's own environment, and sends it the arrays over pipes. Write it again if tha
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import logging
 import os
@@ -89,7 +90,7 @@ def _as_array(value: Any) -> Any:
         tensor = value.detach().cpu()
         return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
     if hasattr(value, "getbands"):  # a PIL image, whose own array may hold a palette's numbers
-        return np.asarray(value.convert("RGB"))
+        return np.asarray(importlib.import_module("PIL.ImageOps").exif_transpose(value).convert("RGB"))
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         return np.where(value.mask, np.nan, value.data)
     return np.asarray(value)

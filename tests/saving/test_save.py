@@ -7,7 +7,6 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from documents import blocks
 from numpy.testing import assert_array_equal
 
 import vitruv
@@ -120,7 +119,7 @@ def test_bad_values_are_saved_for_scoring_to_judge(tmp_path, protocol, arrays):
     np.testing.assert_equal(found, {key: np.asarray(value) for key, value in arrays.items()})
 
 
-def test_the_first_example_scores_its_offset_and_nan_fails(tmp_path, monkeypatch):
+def test_a_saved_prediction_scores_its_offset_and_nan_fails(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     true = np.random.default_rng(0).normal(size=(5, 24, 3))
     os.mkdir("gt")
@@ -129,7 +128,7 @@ def test_the_first_example_scores_its_offset_and_nan_fails(tmp_path, monkeypatch
     moved = true.copy()
     moved[:, 23, 0] += 0.24
 
-    exec(blocks("docs/recipes.md", "python")[0], {"vitruv": vitruv, "joints": moved})
+    vitruv.save("body", "pred", "downtown_bar_00_1", joints=moved, space="camera")
     save_body("pred", "b", np.ma.masked_all(true.shape))
 
     values, statuses = outcome(vitruv.score("body", gt="gt", pred="pred"))
