@@ -347,6 +347,23 @@ def test_images_from_memory_are_judged_as_files_are(judged, server):
     assert (found.scalars(), found.signature) == (run.scalars(), run.signature)
 
 
+def test_a_dask_worker_with_its_own_cache_does_not_ask_the_judge(judged, server, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed", reason="it needs the cluster extra")
+    from vitruv.harness.running import dask_workers
+
+    def plan_elsewhere(*arguments, plan=dask_workers.make_plan):
+        with monkeypatch.context() as patch:
+            patch.setenv("VITRUV_CACHE", str(tmp_path / "another machine"))
+            return plan(*arguments)
+
+    monkeypatch.setattr(dask_workers, "make_plan", plan_elsewhere)
+    in_process = {"processes": False, "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path / "dask"}
+    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", protocol="tcp", **in_process) as cluster:
+        run = score(judged, scheduler=cluster.scheduler_address)
+
+    assert (run.metrics["action_simple_released"].value, len(server.requests)) == (100, 1 + 7)
+
+
 def test_a_proxy_that_cannot_be_used_is_a_fault_in_the_set_up(judged, monkeypatch):
     def refusing(**_):
         raise ValueError(f"Unknown scheme for proxy URL socks://me:{KEY}@proxy")

@@ -53,6 +53,8 @@ class Context:
     """Whether the predictions come through `vitruv.Evaluator`. `options.pred` is then empty."""
     only_previews: bool = False
     """Whether a finished run is being looked at. Setting up must then reach no service, and should load no model."""
+    decided: dict[str, Any] = field(default_factory=dict)
+    """The options whose value the set-up has found out, as for an `auto`. Dask workers are given these values."""
     detail: Detail = field(default_factory=Detail)
     """How much `preview` should hold."""
     seed_results: Callable[[str], Sequence[Result[Any]]] = lambda seed: ()

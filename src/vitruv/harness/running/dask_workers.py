@@ -145,7 +145,8 @@ def on_workers(client: Any, plan: Plan, settings: str, tasks: Sequence[Task]) ->
     from distributed.comm.core import CommClosedError
 
     protocol, lost, watch = plan.protocol, list[str](), _Watch(client)
-    options = with_absolute_paths(protocol.options, jobs=1)  # a worker's working folder is another
+    # A worker's working folder is another.
+    options = with_absolute_paths(protocol.options, jobs=1, **protocol.context.decided)
     job = _Job(uuid.uuid4().hex, type(protocol), options, _identity(plan), settings)
     # Whole batches, so that a model sees the same ones as in a local run.
     size = plan.batch_size * max(math.ceil(len(tasks) / (plan.batch_size * MOST_TASKS)), 1)

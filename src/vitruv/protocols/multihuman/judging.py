@@ -67,6 +67,7 @@ class Judging:
         has_work = not options.scheduler and any(map(_is_readable, unasked))
         if self._format == "auto" or self._protocol.context.in_memory or has_work:
             self._try_judge()
+        self._protocol.context.decided["judge_format"] = self._format
         template = digest(self._template(self._format))
         return {"judge": str(options.judge_model), "judge_prompt": template, "judge_format": self._format}
 
