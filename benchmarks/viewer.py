@@ -4,6 +4,7 @@ import pickle
 import shutil
 import time
 import urllib.request
+from typing import NamedTuple
 
 import numpy as np
 from playwright.sync_api import sync_playwright
@@ -22,16 +23,29 @@ RINGS, SIDES = 106, 65  # SMPL's 6,890 vertices
 def main(scratch, arguments):
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        header("What opens", "Size", "Wait")
+        header("What opens", "Size", "Wait", "Processor time of the browser and the server")
         viewer(browser.new_page(), scratch)
         report(browser.new_page(), scratch)
 
 
+class Wait(NamedTuple):
+    seconds: float
+    processor: float
+
+    def cells(self):
+        return map(duration, self)
+
+
+def processor_time(page):
+    session = page.context.browser.new_browser_cdp_session()
+    return time.process_time() + sum(own["cpuTime"] for own in session.send("SystemInfo.getProcessInfo")["processInfo"])
+
+
 def waited(page, action):
-    start = time.perf_counter()
+    spent, start = processor_time(page), time.perf_counter()
     action()
-    page.wait_for_function("() => document.body.ariaBusy === 'false'", timeout=120_000)
-    return time.perf_counter() - start
+    page.wait_for_function("() => document.body?.ariaBusy === 'false'", polling=50, timeout=120_000)
+    return Wait(time.perf_counter() - start, processor_time(page) - spent)
 
 
 def visit(page, address):
@@ -47,11 +61,9 @@ def report(page, scratch):
         out
     )
     size = f"{out.stat().st_size / 1e6:.1f} MB"
-    whole = waited(page, lambda: page.goto(out.as_uri()))
-    usable = page.evaluate("performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd") / 1000
-    row("A report of five `multihuman` runs of 1,800 cases, until it can be read and used", size, duration(usable))
-    row("The same, until its last plot is drawn", size, duration(whole))
-    row("Its list of cases", "", duration(visit(page, "tab=cases&show=table")))
+    usable = waited(page, lambda: page.goto(f"{out.as_uri()}#tab=cases&show=table", wait_until="commit"))
+    row("A report of five `multihuman` runs of 1,800 cases, until it can be read and used", size, *usable.cells())
+    row("Then every plot of its results, with the start of plotly", "", *visit(page, "tab=results").cells())
 
 
 def viewer(page, scratch):
@@ -63,15 +75,20 @@ def viewer(page, scratch):
     names = [case.case for case in runs[0].cases]
     start = time.perf_counter()
     with vitruv.view(runs) as served:
-        row("The viewer on two runs of 3DPW's size, until it has an address", "", duration(time.perf_counter() - start))
+        row(
+            "The viewer on two runs of 3DPW's size, until it has an address",
+            "",
+            duration(time.perf_counter() - start),
+            "",
+        )
         visit_first = waited(page, lambda: page.goto(f"{served.url}#case={names[0]}"))
-        row("A link to a case in a new tab, with the start of plotly and WebGL", "", duration(visit_first))
+        row("A link to a case in a new tab, with the start of plotly and WebGL", "", *visit_first.cells())
         waits = [visit(page, f"case={name}") for name in names[5::8]]
-        row("Any other case, with two meshes and three curves: the slowest of four", "", duration(max(waits)))
+        row("Any other case, with two meshes and three curves: the slowest of four", "", *max(waits).cells())
         start = time.perf_counter()
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{served.url}case/2") as reply:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{served.url}case/3") as reply:
             size = f"{len(reply.read()) / 1e6:.1f} MB"
-        row("The server's part of one case", size, duration(time.perf_counter() - start))
+        row("The server's part of one case", size, duration(time.perf_counter() - start), "")
 
 
 def give_a_surface(path):

@@ -66,7 +66,7 @@ def reader(browser, tmp_path):
     """The page must log nothing, and ask nothing of another machine."""
     page, events = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
     page.set_default_timeout(90_000)
-    page.on("console", lambda message: any(words in message.text for words in OF_CHROMIUM) or events.append(message))
+    page.on("console", lambda message: any(words in message.text for words in OF_CHROMIUM) or events.append(message.text))
     page.on("pageerror", lambda error: events.append(error))
     page.on("dialog", lambda dialog: events.append(dialog))
     local = "file:", "data:", "blob:", "http://127.0.0.1:"
@@ -152,7 +152,7 @@ def test_one_timeline_and_one_camera_drive_every_method(reader, walks):
 
 
 def test_the_gallery_has_real_images_with_a_column_for_each_method(reader, photos, tmp_path):  # noqa: F811
-    runs = [vitruv.score("multihuman", **photos, name=name, out=tmp_path / name) for name in "ab"]
+    runs = [vitruv.score("multihuman", **photos, out=tmp_path / "run")] * 2
     reader.open(vitruv.compare(runs), "tab=cases&order=name")
 
     first = reader.page.locator(".gallery").first

@@ -64,4 +64,4 @@ def _nearest_to_means(vertices: Floats, groups: Ints, count: int) -> Ints:
     sizes = np.bincount(groups, minlength=count)
     means = np.stack([np.bincount(groups, axis, count) for axis in vertices.T], axis=1) / sizes[:, None]
     order = np.lexsort([np.linalg.norm(vertices - means[groups], axis=1), groups])
-    return order[np.cumsum(sizes) - sizes]
+    return np.asarray(order[np.cumsum(sizes) - sizes])

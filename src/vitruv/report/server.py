@@ -1,6 +1,7 @@
 """The viewer: the report's page on this machine's loopback, with any case drawn when it is asked for."""
 
 import asyncio
+import os
 import secrets
 import socket
 import threading
@@ -12,7 +13,6 @@ from html import escape
 from typing import Any, Self
 
 from tornado.httpserver import HTTPServer
-from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
 from vitruv.errors import SetupError
@@ -24,7 +24,7 @@ from vitruv.report.page import as_json, page_content, rendered
 LOOPBACK = "127.0.0.1"
 OWN_NAMES = (LOOPBACK, "localhost", "[::1]")
 """With any port, since a tunnel may use another. Any other name is a site that has pointed its own at this machine."""
-DETAIL = Detail(frames=48, vertices=2200, points=400, pixels=900, is_fine=True)
+DETAIL = Detail(frames=40, vertices=1600, points=400, pixels=900, is_fine=True)
 CASES_REMEMBERED = 24
 LARGEST_REQUEST = 16_384
 
@@ -66,6 +66,7 @@ class Viewer:
 
     async def _serve(self, application: Application, listener: socket.socket) -> None:
         server = HTTPServer(application, max_header_size=LARGEST_REQUEST, max_body_size=LARGEST_REQUEST)
+        listener.setblocking(False)
         server.add_sockets([listener])
         while not self._closing.is_set():
             await asyncio.sleep(0.1)
@@ -96,12 +97,13 @@ class Viewer:
 
 
 def _listening(port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise SetupError(f"--port is {port}. Give a number up to 65535, or leave it out to get a free one.")
     try:
-        if not 0 <= port <= 65535:
-            raise SetupError(f"--port is {port}. Give a number up to 65535, or leave it out to get a free one.")
-        return bind_sockets(port, LOOPBACK, socket.AF_INET)[0]
+        return socket.create_server((LOOPBACK, port))
     except OSError as error:
-        raise SetupError(f"--port {port} cannot be used: {error.strerror}. Leave it out to get a free one.") from None
+        why = os.strerror(error.errno or 0)
+        raise SetupError(f"--port {port} cannot be used: {why}. Leave it out to get a free one.") from None
 
 
 class _Guarded(RequestHandler):

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vitruv.arrays import Bools, Floats, Ints
+from vitruv.arrays import Bools, Floats, Ints, finite_rows
 from vitruv.geometry import Mesh, Tree, fit_similarity
 from vitruv.geometry.alignment import Similarity
 from vitruv.geometry.coarsening import coarsened
@@ -32,7 +32,7 @@ def poses_of(fit: Similarity) -> Floats:
 
 def procrustes_poses(pred: Floats, true: Floats) -> Floats:
     """Each frame's own fit of (F, N, 3) points. It is NaN where either side is."""
-    has = np.isfinite(pred + true).all(axis=(1, 2))
+    has = finite_rows(pred + true)
     return spread(poses_of(fit_similarity(pred[has], true[has])), has)
 
 

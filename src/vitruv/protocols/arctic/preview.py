@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vitruv import metrics
-from vitruv.arrays import Bools, Floats, Ints, as_floats
+from vitruv.arrays import Floats, Ints, as_floats, finite_rows
 from vitruv.geometry.coarsening import coarsened
 from vitruv.geometry.touching import touching
 from vitruv.harness.panels import Alignment, Chart, Detail, Panel, Playback, Series, Track, error_curve, shifts, thinned
@@ -47,7 +47,7 @@ def preview_panels(pred: Motion, gt: Motion, detail: Detail) -> list[Panel]:
             pair = _hand_tracks(name, own.hands[entity], true.hands[entity], gt.assets.hand_faces(entity), detail)
         by_root = shifts(np.nan_to_num(true.roots[entity] - own.roots[entity]))
         predicted = pair[1].compared(pair[0]).aligned({BY_RIGHT_WRIST.title: by_wrist, BY_PART.title: by_root})
-        tracks += [pair[0], replace(predicted, is_object=entity == OBJECT)]
+        tracks += [replace(track, is_object=entity == OBJECT) for track in (pair[0], predicted)]
         if entity != OBJECT and detail.is_fine and (vertices := own.hands[entity].vertices) is not None:
             marks = Track.marked(as_floats(vertices), _partners(as_floats(vertices), own.object) >= 0)
             tracks.append(marks.aligned({BY_RIGHT_WRIST.title: by_wrist, BY_PART.title: by_root}))
@@ -67,7 +67,7 @@ def _hand_tracks(name: str, own: Hand, true: Hand, faces: Ints | None, detail: D
 
 
 def _first_known(points: Floats) -> Floats:
-    return np.asarray(points[np.isfinite(points).all(axis=(1, 2)).argmax()])
+    return np.asarray(points[finite_rows(points).argmax()])
 
 
 def _object_outline(gt: Motion, vertices: Floats, detail: Detail) -> Outline:
@@ -91,7 +91,7 @@ def _object_outline(gt: Motion, vertices: Floats, detail: Detail) -> Outline:
 
 def _partners(hand: Floats, held: Floats) -> Ints:
     """The object's vertex that each of the hand's touches, or -1."""
-    known: Bools = np.isfinite(hand).all(axis=(1, 2)) & np.isfinite(held).all(axis=(1, 2))
+    known = finite_rows(hand) & finite_rows(held)
     partners = np.full(hand.shape[:2], -1)
     if known.any():
         partners[known] = touching(hand[known], held[known], CONTACT).index
@@ -129,7 +129,7 @@ def _curves(pred: Motion, gt: Motion, detail: Detail) -> Iterator[Chart]:
 def _accelerations(pred: Motion, gt: Motion, frames: Ints) -> Iterator[Chart]:
     if not len(frames):
         return
-    triples = (frames[:, None] + [-1, 0, 1]).ravel()
+    triples = (frames[:, None] + np.arange(-1, 2)).ravel()
     own, true = _Posed(pred, triples), _Posed(gt, triples)
     points = {side: (own.hands[side].vertices, true.hands[side].vertices) for side in HANDS}
     for entity, (vertices, true_vertices) in (points | {OBJECT: (own.object, true.object)}).items():

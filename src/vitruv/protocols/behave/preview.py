@@ -38,9 +38,9 @@ def panels(pred: Clip, truth: Truth, options: BehaveOptions, detail: Detail) -> 
         def errors(frame: int, points: Floats, true: Sequence[Mesh] = true) -> Floats:
             return distances_to(true[frame], points)
 
-        tracks += changing_tracks(f"true {name}", "truth", true, most)
-        for track in changing_tracks(name, "prediction", own, most, errors if detail.is_fine else None):
-            tracks.append(replace(track, is_object=name == "object"))
+        both = changing_tracks(f"true {name}", "truth", true, most)
+        both += changing_tracks(name, "prediction", own, most, errors if detail.is_fine else None)
+        tracks += [replace(track, is_object=name == "object") for track in both]
     if options.align != "unit" and detail.is_fine:
         tracks += _contacts(frames, [pair for _, pair in placed])
     title = "Fitted on these frames alone, and coloured by the distance from the true surface"

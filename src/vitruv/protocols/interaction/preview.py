@@ -7,7 +7,7 @@ import numpy as np
 
 from vitruv import metrics
 from vitruv.arrays import Bools, Floats, Ints
-from vitruv.geometry.interiors import INSIDE
+from vitruv.geometry.voting import INSIDE
 from vitruv.harness.panels import Chart, Detail, Panel, Playback, Series, Track, error_curve, moved, thinned, up_along
 from vitruv.protocols.interaction.layout import Prediction
 from vitruv.protocols.interaction.manifest import Thresholds

@@ -21,13 +21,13 @@ function layoutOf({ x = {}, y = {}, height = 300, ...more }, traces, colours) {
   const axis = ({ title = "", ...own }) => ({
     title: { text: wrapped(title), standoff: 8 }, automargin: true, gridcolor: colours.grid, zerolinecolor: colours.soft, ...own,
   });
-  // A legend that wraps would otherwise take its lines from the plot.
+  // Long names stand one below another, and add to the height: a row that wraps would take its lines from the plot.
   const names = traces.map((trace) => trace.name ?? "");
-  const legend = names.join("").length > 36 ? 15 * names.reduce((lines, name) => lines + lineCount(name), 0) : 0;
+  const legend = names.join("").length > 44 ? 17 * names.filter(Boolean).reduce((lines, name) => lines + lineCount(name), 0) : 0;
   return {
     height: height + legend, margin: { l: 10, r: 10, t: 10, b: 10 }, hovermode: "closest", dragmode: false,
     font: { family: "system-ui, sans-serif", size: 12, color: colours.ink }, paper_bgcolor: colours.paper, plot_bgcolor: colours.paper,
-    legend: { orientation: "h", y: 1, yanchor: "bottom" }, xaxis: axis(x), yaxis: axis(y), ...more,
+    legend: { orientation: legend ? "v" : "h", x: 0, y: 1, yanchor: "bottom", maxheight: 999 }, xaxis: axis(x), yaxis: axis(y), ...more,
   };
 }
 

@@ -68,7 +68,7 @@ function addCopyButton(source) {
 
 // A table that is wider than the page becomes a card for each row, so that no number is cut or hidden.
 function fitTables(parent) {
-  for (const table of all("table", parent)) {
+  for (const table of all("table", parent).filter((one) => !one.closest("details:not([open])"))) {
     if (!table.parentNode.classList.contains("block")) addCopyButton(table);
     table.classList.remove("cards");
     if (table.offsetWidth <= table.parentNode.clientWidth) continue;

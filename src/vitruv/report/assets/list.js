@@ -59,7 +59,7 @@ function listTable(listed) {
 // A column for each method, headed by its name and its value.
 function methodColumns(position) {
   const columns = runs.map((run) => {
-    const difference = run === runs[0] || differenceOf(run, state.metric, position) == null ? [] : [differenceCell(run, state.metric, position)];
+    const difference = run === runs[0] || !differenceOf(run, state.metric, position) ? [] : [differenceCell(run, state.metric, position)];
     const value = element("span", { className: "value" }, ...valueCell(run, state.metric, position), " ", ...difference);
     return element("div", { className: "method" }, element("h3", {}, element("span", {}, ...runLabel(run)), value));
   });

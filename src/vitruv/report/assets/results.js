@@ -15,10 +15,11 @@ function drawDifferences() {
       };
     });
     const reach = 1.1 * Math.max(...tests.flatMap((test) => [test.difference, test.low, test.high].map(Math.abs))) || 1;
-    const ticktext = tests.map(({ method }) => wrapped(method, 22));
-    const y = { tickvals: range(tests.length), ticktext, range: [tests.length - 0.5, -0.5], showgrid: false, zeroline: false, ticklabelstandoff: 6 };
+    const ticktext = tests.map(({ method }) => wrapped(method, 19));
+    const y = { tickvals: range(tests.length), ticktext, range: [tests.length - 0.5, -0.5], showgrid: false, zeroline: false, ticklabelstandoff: 6, automargin: false };
+    const margin = { l: 14 + 7 * Math.min(Math.max(...tests.map(({ method }) => method.length)), 20), r: 12, t: 6, b: 28 };
     const height = 44 + tests.length * (10 + 16 * Math.max(...ticktext.map(lineCount)));
-    plot(byId("forest"), metrics[metric].label, traces, { x: { range: [-reach, reach] }, y, showlegend: false, height });
+    plot(byId("forest"), metrics[metric].label, traces, { x: { range: [-reach, reach], automargin: false }, y, margin, showlegend: false, height });
   }
 }
 

@@ -9,7 +9,7 @@ const FOLLOWED = [["both", "frames both"], ["truth", "follows the truth"], ["pre
 const SIDES = [["both", "prediction and truth"], ["prediction", "prediction"], ["truth", "truth"]];
 
 // These outlast a case: the reader's choices, and the canvases, which are slow to make.
-const viewing = { camera: FIRST_CAMERA, follow: "both", sides: "both", handled: null, isDragging: false };
+const viewing = { camera: null, isTurned: false, follow: "both", sides: "both", handled: null, isDragging: false };
 const canvases = [];
 addEventListener("pointerup", () => (viewing.isDragging = false));
 addEventListener("pointercancel", () => (viewing.isDragging = false));
@@ -24,7 +24,7 @@ function canvasAt(index) {
 }
 
 function moveCamera(camera, except = null) {
-  viewing.camera = structuredClone(camera);
+  Object.assign(viewing, { camera: structuredClone(camera), isTurned: true });
   for (const area of canvases.filter((one) => one !== except && one.isConnected && one.layout)) {
     Plotly.relayout(area, { "scene.camera": structuredClone(camera) });
   }
@@ -52,6 +52,7 @@ function roundedUp(value) {
 }
 
 const lengthText = (value, unit) => (unit === "m" && value < 1 ? `${shown(1000 * value)} mm` : `${shown(value)} ${unit}`);
+const sampled = (values, most) => range(Math.min(values.length, most)).map((at, _, { length }) => values[Math.floor((at * values.length) / length)]);
 const nearest = (frames, frame) => frames.reduce((best, own, at) => (Math.abs(own - frame) < Math.abs(frames[best] - frame) ? at : best), 0);
 
 class Stage {
@@ -64,6 +65,7 @@ class Stage {
     this.alignment = (this.alignments.find((one) => explains(one)) ?? this.alignments[0])?.title;
     this.cursors = [];
     this.survey();
+    if (!viewing.isTurned) viewing.camera = this.firstCamera();
     this.at = state.frame === "" ? this.worstFrame : nearest(this.frames, Number(state.frame));
     for (const view of this.views) {
       const tools = [tool("PNG", "Save this view at print size", () => this.save(view))];
@@ -79,7 +81,7 @@ class Stage {
     for (const view of this.views) {
       view.boxes = view.playback.frames.map((frame, at) => {
         const parts = posed(view.playback, at, this.alignment);
-        const own = parts.flatMap((part) => [...part.errors.filter((_, index) => index % Math.ceil(part.errors.length / 60) === 0)]).filter(Number.isFinite);
+        const own = parts.flatMap((part) => sampled(part.errors, 60)).filter(Number.isFinite);
         errors.push(...own);
         const penetrating = parts.reduce((count, { marks }) => count + marks.filter((mark) => mark === 2).length, 0);
         if (view.run === chosenRun()) badness[nearest(this.frames, frame)] = penetrating + own.reduce((sum, error) => sum + error / own.length, 0);
@@ -101,6 +103,16 @@ class Stage {
       largestError: errors.length ? roundedUp(Math.max(largest, 0.005 * size)) : 0,
       hasPenetration: this.views.some(({ playback }) => playback.tracks.some((track) => track.marks.includes(2))),
     };
+  }
+
+  // A person and an object are seen from their side, so that neither hides the other or the place where they touch.
+  firstCamera() {
+    const parts = posed(this.first, Math.floor(this.first.frames.length / 2), this.alignment).filter(({ track }) => track.role === "truth");
+    const [person, object] = [false, true].map((kind) => boxAround(parts.filter(({ track }) => track.is_object === kind).map(({ points }) => points)));
+    if (!person || !object) return FIRST_CAMERA;
+    const { x, y, z } = FIRST_CAMERA.eye;
+    const angle = Math.atan2(person.centre[1] - object.centre[1], person.centre[0] - object.centre[0]) - 1.25;
+    return { ...FIRST_CAMERA, eye: { x: Math.hypot(x, y) * Math.cos(angle), y: Math.hypot(x, y) * Math.sin(angle), z } };
   }
 
   boxesOf(view) {
@@ -148,7 +160,7 @@ class Stage {
       const { data: meshes, layout } = this.figureOf(view, themed("stage"), themed("ink"));
       const isNew = !area.layout;
       const size = { width: area.parentNode.clientWidth, height: area.parentNode.clientHeight };
-      await Plotly.react(area, meshes, { ...layout, ...size }, { displayModeBar: false, plotGlPixelRatio: Math.max(devicePixelRatio, 1.5) });
+      await Plotly.react(area, meshes, { ...layout, ...size }, { displayModeBar: false, plotGlPixelRatio: Math.min(Math.max(devicePixelRatio, 1), 2) });
       for (const event of isNew ? ["plotly_relayouting", "plotly_relayout"] : []) {
         area.on(event, (change) => viewing.handled === area && change["scene.camera"] && moveCamera(change["scene.camera"], area));
       }
@@ -217,7 +229,10 @@ class Stage {
     const choices = [chooser("Show", SIDES, viewing.sides, choose("sides")), chooser("Camera", FOLLOWED, viewing.follow, choose("follow"))];
     if (this.alignments.length > 1) choices.unshift(chooser("Prediction", this.alignments.map(({ title }) => [title, title]), this.alignment, realign));
     const zooming = element("span", {}, tool("+", "Zoom in", () => zoom(0.75)), tool("−", "Zoom out", () => zoom(1 / 0.75)),
-      tool("Reset", "Reset the camera", () => moveCamera(FIRST_CAMERA)));
+      tool("Reset", "Reset the camera", () => {
+        moveCamera(this.firstCamera());
+        viewing.isTurned = false;
+      }));
     if (this.frames.length > 1) below.append(element("div", { className: "timeline" }, this.button, this.slider, this.counter));
     below.append(element("div", { className: "bar options" }, ...choices, zooming), this.legend);
     this.drawLegend();

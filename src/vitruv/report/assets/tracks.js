@@ -25,7 +25,7 @@ function trackOf(track) {
   return {
     ...track,
     count: track.shape[1],
-    points: isQuantised ? Float32Array.from(stored).map((step) => (step === NOT_DRAWN ? NaN : step)) : stored,
+    points: stored,
     faces: decoded(Uint16Array, track.faces),
     poses: decoded(Float32Array, track.poses),
     errors: new Float32Array(decoded(Uint16Array, track.errors)).map(fromHalf),
@@ -45,7 +45,8 @@ function transform(points, m) {
 
 function pointsOf(track, frame, alignment, up) {
   const isRigid = track.points.length === 3 * track.count;
-  const points = Float64Array.from(rowOf(track.points, isRigid ? 0 : frame, 3 * track.count));
+  const points = new Float64Array(rowOf(track.points, isRigid ? 0 : frame, 3 * track.count));
+  if (track.poses.length) for (let at = 0; at < points.length; at++) if (points[at] === NOT_DRAWN) points[at] = NaN;
   for (const poses of [track.poses, track.fits.get(alignment)]) if (poses?.length) transform(points, rowOf(poses, frame, 12));
   transform(points, UPRIGHT[up]);
   return points;
@@ -56,10 +57,11 @@ const isDrawn = (points, index) => Number.isFinite(points[3 * index] + points[3 
 const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
 
 function distances(points, others) {
-  return new Float32Array(points.length / 3).map((_, index) => {
-    const at = 3 * index;
-    return Math.sqrt((points[at] - others[at]) ** 2 + (points[at + 1] - others[at + 1]) ** 2 + (points[at + 2] - others[at + 2]) ** 2);
-  });
+  const found = new Float32Array(points.length / 3);
+  for (let at = 0; at < points.length; at += 3) {
+    found[at / 3] = Math.sqrt((points[at] - others[at]) ** 2 + (points[at + 1] - others[at + 1]) ** 2 + (points[at + 2] - others[at + 2]) ** 2);
+  }
+  return found;
 }
 
 // One frame of a playback: for each track {track, points, errors, marks}.
