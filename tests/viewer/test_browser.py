@@ -66,7 +66,9 @@ def reader(browser, tmp_path):
     """The page must log nothing, and ask nothing of another machine."""
     page, events = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
     page.set_default_timeout(90_000)
-    page.on("console", lambda message: any(words in message.text for words in OF_CHROMIUM) or events.append(message.text))
+    page.on(
+        "console", lambda message: any(words in message.text for words in OF_CHROMIUM) or events.append(message.text)
+    )
     page.on("pageerror", lambda error: events.append(error))
     page.on("dialog", lambda dialog: events.append(dialog))
     local = "file:", "data:", "blob:", "http://127.0.0.1:"

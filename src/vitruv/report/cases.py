@@ -69,7 +69,7 @@ class Source:
         if self.inputs:
             trials = np.flatnonzero(self.run.owners == position)
             rows = [self.run.trials[at] for at in trials[np.argsort(-badness(self.run, metric)[trials], kind="stable")]]
-            row = min(rows, key=lambda row: (row.seed != seed, row.status in NO_FILE))
+            row = min(rows, key=lambda row: (row.seed != seed, row.status in NO_FILE, row.status == Status.OK))
             try:
                 return self.inputs.preview(case, row.seed), row.seed if len(rows) > 1 else "", ""
             except ChangedError as error:

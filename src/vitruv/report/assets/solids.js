@@ -1,7 +1,7 @@
 // One frame as plotly's meshes: surfaces, solid limbs, marks, and a floor with shadows.
 const ERROR_STOPS = [[188, 210, 232], [250, 222, 110], [245, 140, 50], [200, 30, 40]];
 const TINTS = { truth: [140, 156, 178], prediction: [238, 160, 84], other: [110, 170, 120], object: [70, 150, 200] };
-const MARKS = [null, { name: "contact", tint: [20, 190, 90] }, { name: "penetration", tint: [235, 20, 220] }];
+const MARKS = [null, { name: "contact", tint: [20, 190, 90], radius: 0.022 }, { name: "penetration", tint: [235, 20, 220], radius: 0.038 }];
 const TILES = 9; // from the middle of the floor to its edge
 
 const css = (tint) => `rgb(${tint.map(Math.round)})`;
@@ -142,7 +142,7 @@ function meshesOf(parts, view, look, tether) {
     const solid = part.track.is_object ? (look.hasPenetration ? glass : object) : body;
     if (!part.marks.length) addPart(part.track.role === "truth" && !isAlone ? ghost : solid, part, look);
     part.marks.forEach((mark, index) => {
-      if (mark && isDrawn(part.points, index)) dots.ball(pointAt(part.points, index), 0.026 * look.size, css(MARKS[mark].tint), DOT);
+      if (mark && isDrawn(part.points, index)) dots.ball(pointAt(part.points, index), MARKS[mark].radius * look.size, css(MARKS[mark].tint), DOT);
     });
   }
   if (tether) dots.tube(tether, 0.004 * view.radius, [css(TINTS.truth), ERROR_COLOURS[63]]);
