@@ -13,8 +13,6 @@ import numpy as np
 from vitruv.arrays import Array, ArrayLike, as_floats
 from vitruv.harness.playback import (
     BOX_EDGES,
-    CLOUD_POINTS,
-    MOST_FRAMES,
     Alignment,
     Playback,
     Role,
@@ -29,9 +27,6 @@ from vitruv.harness.playback import (
 
 __all__ = [
     "BOX_EDGES",
-    "CLOUD_POINTS",
-    "LONGEST_SIDE",
-    "MOST_FRAMES",
     "MOST_POINTS",
     "Alignment",
     "Box",

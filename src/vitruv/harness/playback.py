@@ -10,7 +10,6 @@ import numpy as np
 
 from vitruv.arrays import Array, ArrayLike, Bools, Floats, Ints, as_floats
 
-MOST_FRAMES = 40
 CLOUD_POINTS = 80
 MOST_MARKS = 60
 IN_CONTACT, PENETRATING = 1, 2

@@ -95,6 +95,8 @@ class Cases:
                 source.inputs = revisit(run, places.gt, pred, detail, show_progress, cleanup)
             except SetupError as error:
                 source.problem = error.problems[0].splitlines()[0]
+            except Exception as error:  # the figures are worth showing without pictures
+                source.problem = f"Its inputs could not be read: {error!r}."
             self.sources.append(source)
 
     def overview(self) -> dict[str, Any]:

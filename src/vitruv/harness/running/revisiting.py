@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from vitruv.digest import file_digest
 from vitruv.errors import SetupError, listing
 from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.protocol import Protocol
@@ -18,7 +19,7 @@ from vitruv.harness.panels import Detail, Panel
 from vitruv.harness.running.extraction import inputs_digest, results_of
 from vitruv.harness.running.plan import Plan, make_plan, parse_options
 from vitruv.harness.running.previews import preview_of
-from vitruv.harness.storing.folder import STORE, load_options
+from vitruv.harness.storing.folder import STORE, SUMMARY, load_options
 from vitruv.harness.storing.run import Run
 from vitruv.harness.storing.store import open_store
 
@@ -33,11 +34,14 @@ class ChangedError(SetupError):
 class Revisit:
     def __init__(self, run: Run, folder: Path, plan: Plan, detail: Detail) -> None:
         self._run, self._store, self._plan = run, folder / STORE, plan
+        self._summary = folder / SUMMARY, file_digest(folder / SUMMARY)
         self._trials = {(trial.case.id, trial.seed): trial for trial in plan.trials}
         plan.protocol.context.detail = detail
         plan.protocol.context.seed_results = cache(self._seed_results)
 
     def preview(self, case: str, seed: str) -> list[Panel]:
+        if file_digest(self._summary[0]) != self._summary[1]:
+            raise ChangedError("The run has been scored again since this page's figures were read. Start again.")
         with open_store(self._store, writing=False) as store:
             stored = store.record((case, seed))
         if stored is None:  # it was missing or unreadable
