@@ -301,3 +301,16 @@ def test_a_transposed_object_rotation_is_named(copied):
     path.write_bytes(pickle.dumps({case: own | {"obj_rot": own["obj_rot"].T} for case, own in results.items()}))
 
     assert "transposed" in vitruv.score("behave", **options, dataset="behave").warnings[0]
+
+
+def test_a_window_that_is_not_used_is_named(scenes):
+    (warning,) = scenes.run(window=2).warnings
+
+    assert "--window has no effect" in warning
+
+
+def test_align_unit_names_a_prediction_that_was_left_in_metres(scenes, copied):
+    (warning,) = scenes.run(align="unit").warnings
+
+    assert "twice its largest radius" in warning
+    assert not vitruv.score("behave", **copied("behave_points"), align="unit").warnings

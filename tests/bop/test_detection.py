@@ -187,3 +187,9 @@ def test_ycbv_is_warned_that_posecnns_figures_do_not_compare(data):
     (warning,) = data.true().estimate().write().run().warnings
 
     assert "PoseCNN" in warning
+
+
+def test_check_counts_images_in_detection(cli, data):
+    data.true().true(obj=2).estimate().write()
+
+    assert "1 image scheduled" in cli("check", "bop", "--gt", data.gt, "--pred", data.pred, "--task", "detection").out

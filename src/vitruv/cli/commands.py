@@ -75,13 +75,12 @@ def check(
     parse_options(kind, {**options, "gt": "."} if scoring.is_submission(options) else options, flag)
     found = api.check(kind, out=out, replace=replace, **options)
     warn(found.warnings)
+    noun = found.case_noun or kind.about.case_noun
     if found.trials:
-        print("\n".join(trial_account(found.trials, kind.about.case_noun, most=None, verb="would fail")))
+        print("\n".join(trial_account(found.trials, noun, most=None, verb="would fail")))
     if found.problems:
         raise SetupError(*found.problems)
-    print(
-        f"The set-up is sound: {counted(len({trial.case for trial in found.trials}), kind.about.case_noun)} scheduled."
-    )
+    print(f"The set-up is sound: {counted(len({trial.case for trial in found.trials}), noun)} scheduled.")
 
 
 def score(

@@ -13,7 +13,7 @@ from vitruv.arrays import Array, ArrayLike, Floats, Ints, lengths
 FRAMES, POINTS = 12, 24
 OFFSETS = (1, 2, 3, 4, 5, 6, 8, 10)
 BEYOND_BIAS = 0.75
-LEAST_ERROR = {"mm": 0.5, "cm": 0.05, "deg": 0.05}
+LEAST_ERROR = {"mm": 0.5, "cm": 0.05, "deg": 0.05, "%": 0.05}
 """An error below this is rounding, which any slip may happen to halve."""
 PER_METRE = {"m": 1, "cm": 100, "mm": 1000}
 UNIT_WORDS = {"m": "metres", "cm": "centimetres", "mm": "millimetres"}

@@ -40,6 +40,8 @@ class Check:
     warnings: list[str]
     trials: list[TrialRow]
     """Each trial with the status that scoring would give it."""
+    case_noun: str = ""
+    """What this run calls a case, where its options can change that."""
 
 
 def score(
@@ -138,6 +140,7 @@ def check(
     if is_submission(given):
         return _check_submissions(kind, parse_options(kind, {**given, "gt": "."}), progress)
     findings, trials, options = Findings(), [], parse_options(kind, given)
+    noun = kind.about.case_noun
     if out:
         with findings.gathering():
             require_usable(out, [path for _, path in given_paths(options)])
@@ -151,11 +154,12 @@ def check(
         if out and not replace and not findings.problems:
             with findings.gathering():
                 require_same_method(out, origin_of(plan, out))
+        noun = plan.protocol.about.case_noun
         if plan.trials:
             results, _ = extract_all(plan, check_trials)
             conclude(plan, results)
             trials = trial_rows(results)
-    return Check(list(dict.fromkeys(findings.problems)), findings.warnings + findings.incomplete, trials)
+    return Check(list(dict.fromkeys(findings.problems)), findings.warnings + findings.incomplete, trials, noun)
 
 
 def is_submission(given: Mapping[str, Any]) -> bool:

@@ -60,6 +60,8 @@ GT, in metres, is one of:
         cases = READERS[findings.details["layout"]](self)
         if options.align == "window":
             findings.signature["window"] = str(options.window)
+        elif options.window != BehaveOptions.model_fields["window"].default:
+            findings.warnings.append(f"--window has no effect, because --align is {options.align} and not window.")
         if genders := {case.truth.gender for case in cases if case.truth.gender}:
             if self._has_twins and options.align == "window":
                 genders.add("male")

@@ -11,6 +11,7 @@ from vitruv.geometry.meshes import posed
 from vitruv.harness import Fault, Record, Trial, sequence_record
 from vitruv.metrics.person_object import pair_distances, vertices_in_contact
 from vitruv.metrics.pose import pve
+from vitruv.metrics.slips import Probe
 from vitruv.metrics.surfaces import strict_fscore
 from vitruv.protocols.behave import alignment
 from vitruv.protocols.behave.clips import Clip, Lost, Pair, Truth
@@ -21,6 +22,7 @@ from vitruv.protocols.behave.slips import SlipTracer
 SURFACES = ("human", "object", "combined")
 FSCORE_THRESHOLD = 0.01
 CM = 100
+PROBED_SAMPLES = 500
 
 
 def score_case(trial: Trial[Truth], options: BehaveOptions, *, with_twins: bool) -> Record:
@@ -29,6 +31,7 @@ def score_case(trial: Trial[Truth], options: BehaveOptions, *, with_twins: bool)
     columns: dict[str, Floats] = defaultdict(lambda: np.full(len(rows), np.nan))
     lost: dict[Lost, Bools] = defaultdict(lambda: np.zeros(len(rows), bool))
     tracer = SlipTracer() if trial.is_probed and options.align != "unit" else None
+    probes: tuple[Probe, ...] = ()
     for at, frame in enumerate(fitted_frames(pred, gt, rows, options)):
         measures = frame_measures(frame, options.samples, seed)
         if options.align != "unit":
@@ -39,6 +42,8 @@ def score_case(trial: Trial[Truth], options: BehaveOptions, *, with_twins: bool)
             lost[frame.pred][at] = True
         if tracer:
             tracer.see(frame)
+        elif trial.is_probed and not probes and isinstance(frame.pred, Pair):
+            probes = (_unit_frame_probe(frame.pred, frame.true),)
     record = sequence_record(
         len(rows), len(rows), [Fault(mask, *why) for why, mask in lost.items()], prefix_only=False, numbers=rows
     )
@@ -54,8 +59,7 @@ def score_case(trial: Trial[Truth], options: BehaveOptions, *, with_twins: bool)
     record.values["coverage"] = float(record.valid.any())
     if options.align != "unit" and "contact_recall" not in columns:  # it weighs nothing, which is not a failure
         record.values["contact_recall"] = record.items["contact_recall"] = 0
-    if tracer:
-        record.probes = tracer.probes(pred, gt, rows)
+    record.probes = tracer.probes(pred, gt, rows) if tracer else probes
     return record
 
 
@@ -108,6 +112,17 @@ def in_unit_frame(parts: list[Floats]) -> list[Floats]:
 
 def moved(fit: Similarity, points: Floats) -> Floats:
     return posed(np.column_stack([fit.scale * fit.rotation.T, fit.translation]), points)
+
+
+def _unit_frame_probe(pred: Pair, true: Pair) -> Probe:
+    """Nothing is fitted with --align unit, so a prediction that was left in metres would just score 0."""
+    generator = np.random.default_rng(0)
+    own, true_samples = ([part.sample(PROBED_SAMPLES, generator) for part in side] for side in (pred, true))
+    as_given, normalised = (
+        100 * pair_distances(side, in_unit_frame(true_samples)).combined.chamfer() for side in (own, in_unit_frame(own))
+    )
+    slip = "it were centred and divided by twice its largest radius, as --align unit expects"
+    return Probe("the person with the object", "%", as_given, {slip: normalised})
 
 
 def _true_contact(gt: Clip, row: int, true: Pair) -> Bools:
