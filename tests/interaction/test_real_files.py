@@ -133,6 +133,32 @@ def test_millimetres_are_named_with_no_true_pose_to_compare_with(study):
     assert any("`frame_id` is ignored" in warning for warning in run.warnings)
 
 
+@pytest.mark.parametrize(
+    ("factor", "words"), [(1000, "look like mm"), (100, "look like cm"), (0.001, "should be in m")]
+)
+def test_a_human_of_an_impossible_size_gains_nothing_and_keeps_its_error(study, factor, words):
+    body = np.tile(np.linspace([1, 1, 0.3], [1, 1, 2], 48), (4, 1, 1))
+    study.gt(human_vertices=body, ground=[0, 0, 1, 0], supported=np.ones((4, 2), bool))
+    study.pred(human_vertices=factor * body * [1, 1, -1])
+
+    run = study.score()
+
+    names = "penetration_incidence", "human_float_incidence", "penetration_depth", "human_sink_depth"
+    assert [run.metrics[name].value for name in names] == [100, 100, None, None]
+    error = np.linalg.norm(factor * body * [1, 1, -1] - body, axis=2).mean()
+    assert run.metrics["human_pve"].value == pytest.approx(1000 * error)
+    assert words in run.trials[0].reason
+
+
+def test_a_few_stray_vertices_leave_a_human_scored(study):
+    body = np.tile(np.linspace([0, 0, 0.4], [0, 0, 2], 24), (4, 1, 1))
+    body[:, -3:] = 1000
+    study.gt()
+    study.pred(human_vertices=body)
+
+    assert study.values("penetration_depth") == pytest.approx([100])
+
+
 def test_a_shape_that_does_not_fit_the_object_raises_at_add(study):
     study.gt(urdf=cabinet(), joints=2)
 

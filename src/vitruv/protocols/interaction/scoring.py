@@ -12,7 +12,7 @@ from vitruv.protocols.interaction.layout import Prediction, note_loss
 from vitruv.protocols.interaction.manifest import Thresholds
 from vitruv.protocols.interaction.measuring import Measured, measure
 from vitruv.protocols.interaction.objects import MM, Clock, score_pose
-from vitruv.protocols.interaction.slips import doubts, probes
+from vitruv.protocols.interaction.slips import doubts, impossible_size, probes
 from vitruv.protocols.interaction.truth import BODIES, Truth
 from vitruv.protocols.interaction.views import MASKS, View
 from vitruv.things.humans import Human
@@ -20,6 +20,8 @@ from vitruv.things.objects import Colliders
 from vitruv.things.pieces import joints_in
 
 CM3 = 1e6
+FLATTERED_BY_A_WRONG_SIZE = ("depths", "human_height")
+"""A body in millimetres is nowhere near the object or the floor. Its distances stay: they are large, and show that."""
 
 
 def score_trial(trial: Trial[Truth], colliders: Colliders, limits: Thresholds) -> Record:
@@ -29,6 +31,9 @@ def score_trial(trial: Trial[Truth], colliders: Colliders, limits: Thresholds) -
     if not len(frames := pred.valid_frames(record)):
         return record
     clock, rows, valid = Clock(frames, reference.timeline.fps), pred.timeline.rows(frames), np.isin(scheduled, frames)
+    if pred.human and (size := impossible_size(measured["sketch"])):
+        note_loss(record, f"it counts as failed in penetration and support: its human is about {size}")
+        measured = {name: values for name, values in measured.items() if name not in FLATTERED_BY_A_WRONG_SIZE}
 
     if pred.motion and reference.motion:
         score_pose(record, truth, pred.motion[rows], reference.motion, clock)

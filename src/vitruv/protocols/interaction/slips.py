@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vitruv.arrays import Ints, lengths
+from vitruv.arrays import Floats, Ints, lengths
 from vitruv.metrics.slips import Probe, points_probe, rotations_probe, values_probe
 from vitruv.protocols.interaction.layout import Prediction
 from vitruv.protocols.interaction.measuring import SKETCHED_VERTICES, Measured
 from vitruv.protocols.interaction.objects import STILL
 from vitruv.protocols.interaction.truth import Truth
+from vitruv.things.meshes import LARGEST, SMALLEST, implausible_size
 from vitruv.things.slips import joints_probe, pose_probes
 
 SHORTEST_HUMAN, LONGEST_HUMAN, FARTHEST_APART = 0.02, 10.0, 30.0
@@ -36,6 +37,20 @@ def probes(truth: Truth, pred: Prediction, frames: Ints, measured: Measured) -> 
         yield values_probe(
             "the size of `surface_points`", np.ptp(points, 0), np.ptp(true_points, 0), "m", is_sequence=False
         )
+
+
+def impossible_size(sketch: Floats) -> str | None:
+    """Why no body has these vertices (T, V, 3) in any frame, as the end of a sentence."""
+    if sketch.shape[1] < SKETCHED_VERTICES:
+        return None
+    sides = np.ptp(sketch, axis=1).max(axis=1)
+    if sides.max() < SMALLEST:
+        return implausible_size(sides.max(), "m")
+    if sides.min() <= LARGEST:
+        return None
+    # A few stray vertices leave the rest a body, which is scored.
+    reaches = np.median(lengths(sketch - np.median(sketch, axis=1, keepdims=True)), axis=1)
+    return implausible_size(sides.min(), "m") if reaches.min() > LONGEST_HUMAN / 2 else None
 
 
 def doubts(truth: Truth, pred: Prediction, rows: Ints, measured: Measured) -> list[str]:
