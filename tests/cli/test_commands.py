@@ -34,7 +34,11 @@ def test_an_example_prints_the_command_that_scores_it(cli, protocol, cases):
     done = cli(*arguments, "--all")
 
     run = vitruv.load("it's mine/run")
-    assert (program, done.code, done.err) == ("vitruv", 0, "")
+    assert (program, done.code) == ("vitruv", 0)
+    if protocol == "hands":  # which is told apart from its real test sets by its size alone
+        assert re.fullmatch(rf"warning: The ground truth has {cases} samples?\. FreiHAND has 3,960.*\n", done.err)
+    else:
+        assert done.err == ""
     assert (len({trial.case for trial in run.trials}), run.failed) == (cases, [])
     assert "synthetic" in run.name
     assert all(name in done.out for name in run.metrics)

@@ -175,6 +175,7 @@ def _outcome(video: Video, runs: Sequence[Prediction], faults: Sequence[tuple[St
         record = sequence_record(
             frames, max(run.reached for run in runs), skipped=np.asarray(np.isnan(states).all(axis=0))
         )
+        assert record.valid is not None
         coverage = f"{video.joint_type}_frame_coverage"
         record.values[coverage], record.items[coverage] = np.count_nonzero(record.valid) / frames, frames
     has_joint = any(run.axis is not None or run.origin is not None or (run.joint_type and not faults) for run in runs)
