@@ -53,6 +53,14 @@ def test_a_merely_poor_model_raises_no_doubt(dances, noise):
     assert dances(lambda motion, *_: generator.normal(solo_joints(motion)[:, 0], noise / 10), joints=True).doubts == []
 
 
+@pytest.mark.parametrize(("point", "options"), [(np.zeros(263), {}), (np.ones((22, 3)), {"joints": True})])
+def test_a_motion_that_is_a_single_point_fails_and_does_not_lower_skating(dances, point, options):
+    run = dances(lambda motion, *_: np.stack([point] * len(motion)), **options)
+
+    assert [run.metrics[name].value for name in ("coverage", "skating_ratio", "floating")] == [0, None, None]
+    assert "single point" in run.failed[0].reason
+
+
 def test_a_misnamed_file_of_prompts_is_named(dances, tmp_path):
     (tmp_path / "pred/repeat").mkdir(parents=True)
     (tmp_path / "pred/prompt.json").write_text("{}")

@@ -47,6 +47,7 @@ from vitruv.protocols.motion.text_prompts import (
     read_clips,
     read_prompts,
 )
+from vitruv.things.plausibility import collapsed
 
 if TYPE_CHECKING:
     from vitruv.protocols.motion.encoders import Encoders
@@ -218,6 +219,9 @@ Motions:
             record.status, record.reason = Status.INVALID, f"it has under {STEP} frames"
             return None
         features = self._converted(protocol, trial, path, given)
+        if _is_a_point(given[: len(features)]):  # it would neither skate nor float
+            record.status, record.reason = Status.INVALID, "it is a single point, such as all zeros, in every frame"
+            return None
         if (motion := checked_features(trial, given, features, record)) is None:
             return None
         if not protocol.options.own_length and len(features) < crop.length:
@@ -323,3 +327,10 @@ Motions:
         if plausibility.is_normalised(clip.build(samples[0]), clip.build(clip.features(clip.default.crop))):
             record.warnings.append(f"its {REPEATS} are plainly unlike the ground truth: {plausibility.NORMALISED}.")
         return samples
+
+
+def _is_a_point(motion: Array) -> bool:
+    """For joints or features. The first frame nearly always decides, and is quicker to look at."""
+    if motion.shape[1:] == (22, 3):
+        return bool(collapsed(motion[:1])[0] and collapsed(motion).all())
+    return not (motion[:1].any() or motion.any())
