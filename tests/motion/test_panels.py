@@ -46,6 +46,11 @@ def test_an_edit_is_played_against_its_target_and_its_source(edits, encoder, row
     run = vitruv.score("interedit", gt=tmp_path / "gt", pred=tmp_path / "pred", encoder=encoder, out=tmp_path / "o")
 
     first, second, _ = load_previews(run)["1"]
+    targets = drawn(run, "1")[2]
+    assert (
+        float(targets.rows[targets.right[0]][0])
+        == run.case_values("g2t_avg_rank")[[row.case for row in run.cases].index("1")]
+    )
     for track, features, end in zip(
         [*first.tracks, second.tracks[0]], (target, source, source), (99, min(rows, 99), 99), strict=True
     ):

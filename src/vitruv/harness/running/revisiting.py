@@ -52,7 +52,9 @@ class Revisit:
             raise ChangedError("Its files have been removed since it was scored.")
         if not fingerprint.startswith(inputs_digest(self._plan.truth_digests, trial)):
             raise ChangedError("Its prediction or ground truth has changed since it was scored. Score the run again.")
-        return preview_of(self._plan.protocol, trial, record)
+        panels = preview_of(self._plan.protocol, trial, record)
+        _require_same_signature(self._run, self._plan)  # drawing may have loaded a model
+        return panels
 
     def _seed_results(self, seed: str) -> list[Result[Any]]:
         """As they were stored, and so without what `finalize` and `score_seed` add."""
@@ -78,17 +80,23 @@ def revisit(
         raise SetupError("It was not saved. Score it with `out`.")
     if run.format == 1:
         raise SetupError("An earlier vitruv scored it. Score it again to see every case.")
-    options = _moved(parse_options(kind, load_options(run.path)), gt, pred)
+    given = {name: value for name, value in load_options(run.path).items() if name in kind.options_type.model_fields}
+    options = _moved(parse_options(kind, given), gt, pred)
     if absent := [f"{flag(name)} {path}" for name, path in given_paths(options) if not os.path.exists(path)]:
         raise SetupError(f"Its inputs are no longer at {listing(absent)}. Say where they are with --gt and --pred.")
     findings = Findings()
     plan = make_plan(kind, options, findings, progress, cleanup, only_previews=True)
     if not plan.trials:
         raise SetupError(f"Its inputs cannot be read as they were: {findings.problems[0].splitlines()[0]}")
+    _require_same_signature(run, plan)
+    return Revisit(run, run.path, plan, detail)
+
+
+def _require_same_signature(run: Run, plan: Plan) -> None:
+    """A model that has not been loaded has no field."""
     before, now = _fields(run.signature), _fields(plan.signature)
     if changed := [key for key in now if key in before and now[key] != before[key] and key not in OF_CASES]:
         raise ChangedError(f"The signature's {listing(changed)} changed since it was scored. Score the run again.")
-    return Revisit(run, run.path, plan, detail)
 
 
 def _fields(signature: str) -> dict[str, str]:

@@ -180,6 +180,8 @@ class MotionFolders(SeedLayout):
     def gallery(self, protocol: Any, name: str, cases: Sequence[Case[Any]], seed: str) -> Array:
         def embed_all() -> dict[Gallery, Array]:
             encoders, seeds = self.encoders(protocol), known_seeds(protocol) or [seed]
+            if protocol.context.only_previews and (need := self.need(protocol)):  # only now, for what was retrieved
+                encoders = start_encoders(protocol, need)
             assert encoders is not None
             wanted = {(case.id, self.draw(protocol, case.id, own)): None for own in seeds for case in cases}
             return self.embed_galleries(protocol, encoders, list(wanted))
