@@ -53,7 +53,7 @@ def fit_gaussian(rows: Array) -> Gaussian | None:
     if len(rows) < 2 or not all_finite(rows):
         return None
     mean, scale = rows.mean(axis=0, dtype=np.float64), math.sqrt(len(rows) - 1)
-    if len(rows) <= 1.2 * rows.shape[1]:
+    if is_own_factor(rows):
         # N centred rows span N - 1 dimensions. This reflection makes the first zero, which saves a null singular value.
         return mean, (rows[1:] - (mean + (rows[0] - mean) / (math.sqrt(len(rows)) + 1))) / scale
     with suppress(np.linalg.LinAlgError):  # the rows lie in a subspace
@@ -61,6 +61,20 @@ def fit_gaussian(rows: Array) -> Gaussian | None:
         if factor.diagonal().min() > LEAST_PIVOT * np.linalg.norm(factor):
             return mean, np.divide(factor, scale, out=factor).T
     return mean, np.asarray(np.linalg.qr(rows - mean, mode="r")) / scale
+
+
+def is_own_factor(rows: Array) -> bool:
+    """Whether a set is so small that the factor of its fit is just its centred rows, reflected."""
+    return bool(len(rows) <= 1.2 * rows.shape[1])
+
+
+def unreflected(factor: Floats) -> Floats:
+    """From such a factor times any matrix, the N centred rows times that matrix, over the root of N - 1."""
+    total, root = factor.sum(axis=0), math.sqrt(len(factor) + 1)
+    rows = np.empty((len(factor) + 1, factor.shape[1]))
+    rows[0] = -total / root
+    np.subtract(factor, total / (root * (root + 1)), out=rows[1:])
+    return rows
 
 
 def _scatter(rows: Array, mean: Floats) -> Floats:

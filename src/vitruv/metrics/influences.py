@@ -8,7 +8,14 @@ import math
 import numpy as np
 
 from vitruv.arrays import Array, ArrayLike, Floats, all_finite, embedding_sets
-from vitruv.metrics.distributions import Gaussian, fit_gaussian, frechet_from, summed_distances
+from vitruv.metrics.distributions import (
+    Gaussian,
+    fit_gaussian,
+    frechet_from,
+    is_own_factor,
+    summed_distances,
+    unreflected,
+)
 from vitruv.metrics.retrieval import MOST_OPEN, SCREENED_FROM
 
 LEAST_SINGULAR_VALUE = 1e-6
@@ -40,26 +47,39 @@ def frechet_with_influences(
     product = a @ b.T
     squares, q = np.linalg.eigh(product.T @ product)
     kept = squares > max(LEAST_SINGULAR_VALUE**2 * squares[-1], 0)
-    values, q = np.sqrt(squares[kept]), q[:, kept]
-    p = product @ q / values
+    roots, q = squares[kept] ** 0.25, q[:, kept]
+    p = product @ q
+    p /= roots**2
     return (
         frechet_from(first_fit, second_fit, product, squares),
-        _influences(first, first_mean, second_mean, b, q / np.sqrt(values)),
-        _influences(second, second_mean, first_mean, a, p / np.sqrt(values)),
+        _influences(first, first_mean, second_fit, (p, q), roots),
+        _influences(second, second_mean, first_fit, (q, p), roots),
     )
 
 
-def _influences(rows: Array, mean: Floats, other_mean: Floats, other_factor: Floats, vectors: Floats) -> Floats:
+def _influences(rows: Array, mean: Floats, other: Gaussian, vectors: tuple[Floats, Floats], roots: Floats) -> Floats:
+    """`vectors` are the singular vectors on this set's side and on the other's, and `roots` the diagonal of √S."""
+    (other_mean, other_factor), (own_vectors, other_vectors) = other, vectors
     # Float32 rows stay so, unless their squares would overflow. That halves the time, and an interval needs no more.
-    if max(rows.max(), -rows.min(), np.abs(other_mean).max(), np.abs(other_factor).max()) > 1e15:
-        rows = rows.astype(np.float64)
-    transport = other_factor.T.astype(rows.dtype) @ vectors.astype(rows.dtype)
-    shift, found = (mean - other_mean).astype(rows.dtype), np.empty(len(rows))
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        centred = rows[start : start + ROWS_AT_ONCE] - mean.astype(rows.dtype)
-        moved = centred @ transport
-        spread = np.vecdot(centred, centred) - np.vecdot(moved, moved)
-        found[start : start + len(centred)] = spread / (len(rows) - 1) + 2 * (centred @ shift) / len(rows)
+    if rows.dtype == np.float32:
+        extremes = rows.max(), -rows.min(), np.abs(other_mean).max(), other_factor.max(), -other_factor.min()
+        if is_own_factor(rows) or max(extremes) > 1e15:
+            rows = rows.astype(np.float64)
+    centre, shift = mean.astype(rows.dtype), (mean - other_mean).astype(rows.dtype)
+
+    def without_shares(centred: Array) -> Floats:
+        return np.asarray(np.vecdot(centred, centred) / (len(rows) - 1) + 2 * (centred @ shift) / len(rows))
+
+    if is_own_factor(rows):  # A B'Q / √S is P √S, so the shares take no further product
+        moved = unreflected(own_vectors * roots)
+        found = without_shares(rows - centre) - np.vecdot(moved, moved)
+    else:
+        transport = other_factor.T.astype(rows.dtype, copy=False) @ (other_vectors / roots).astype(rows.dtype)
+        found = np.empty(len(rows))
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            centred = rows[start : start + ROWS_AT_ONCE] - centre
+            moved = centred @ transport
+            found[start : start + len(centred)] = without_shares(centred) - np.vecdot(moved, moved) / (len(rows) - 1)
     return np.asarray(found - found.mean())
 
 

@@ -161,7 +161,7 @@ class MotionProtocol(Protocol[OwnOptions, Any], ABC):
         return self._true_set(self._layout.gallery(self, self.references[REAL], cases, following))
 
     def _true_set(self, rows: Floats) -> EmbeddingSet:
-        return EmbeddingSet(rows, is_cosine=self.is_cosine, memory=self._memory)
+        return self._memory.set_of(rows, is_cosine=self.is_cosine)
 
     def _reference(self, row: str, seed: SeedEmbeddings) -> tuple[dict[str, float], list[bool]]:
         """A reference row's figures on their reported scale, and which of its ranks are at chance."""

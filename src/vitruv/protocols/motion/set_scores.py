@@ -1,6 +1,7 @@
 """FID and diversity of one seed's embeddings, with each case's influence on them."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from vitruv.metrics.influences import diversity_with_influences, frechet_with_in
 
 Made = TypeVar("Made")
 MOST_REMEMBERED = 96
+MOST_SETS = 3
+"""A seed's two galleries, and the next seed's real motions."""
 
 
 class Memory:
@@ -24,6 +27,16 @@ class Memory:
 
     def __init__(self) -> None:
         self._known: dict[Any, Any] = {}
+        self._sets: deque[tuple[Array, EmbeddingSet]] = deque(maxlen=MOST_SETS)
+
+    def set_of(self, given: Array, *, is_cosine: bool) -> "EmbeddingSet":
+        """A recent set if its rows are equal, so that they are hashed and scaled once."""
+        for rows, known in self._sets.copy():  # seeds are scored in several threads
+            if rows is given or (rows.dtype == given.dtype and np.array_equal(rows, given)):
+                return known
+        made = EmbeddingSet(given, is_cosine=is_cosine, memory=self)
+        self._sets.append((given, made))
+        return made
 
     def recall(self, key: Any, make: Callable[[], Made]) -> Made:
         found: Made | None = self._known.get(key)
