@@ -32,7 +32,8 @@ def score_trial(trial: Trial[Truth], colliders: Colliders, limits: Thresholds) -
         return record
     clock, rows, valid = Clock(frames, reference.timeline.fps), pred.timeline.rows(frames), np.isin(scheduled, frames)
     if pred.human and (size := impossible_size(measured["sketch"])):
-        note_loss(record, f"it counts as failed in penetration and support: its human is about {size}")
+        note_loss(record, "it counts as failed in penetration and support, as no human has its size")
+        record.reason += f": it is about {size}"  # not in the warning, so that all such cases share one
         measured = {name: values for name, values in measured.items() if name not in FLATTERED_BY_A_WRONG_SIZE}
 
     if pred.motion and reference.motion:
