@@ -138,7 +138,8 @@ def origin_of(plan: Plan, out: Path) -> Origin:
 
 
 def _recorded(options: Options) -> dict[str, Any]:
-    return {name: value for name, value in options if name not in ("name", "jobs", "scheduler")}
+    names = [name for name in type(options).model_fields if name not in ("name", "jobs", "scheduler")]
+    return {name: getattr(options, name) for name in names}
 
 
 def _plain(value: object) -> Any:

@@ -4,6 +4,7 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
@@ -11,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from vitruv.arrays import Floats
+from vitruv.errors import SetupError
 from vitruv.harness import (
     OF_SEED,
     OVER_RUNS,
@@ -129,7 +131,8 @@ class MotionProtocol(Protocol[OwnOptions, Any], ABC):
         panels = self._layout.playbacks(self, trial)
         is_embedded = not self.has_motions or self.options.encoder is not None
         if self.context.detail.is_fine and is_embedded and record.status is Status.OK and not self.options.real:
-            return [*panels, *self._retrieved(trial)]
+            with suppress(SetupError):  # the encoder may not be installed where a run is looked at
+                return [*panels, *self._retrieved(trial)]
         return [*panels, *ranks_chart(self.ranks, trial.seed, record)]
 
     def _retrieved(self, trial: Trial[Any]) -> list[Panel]:
