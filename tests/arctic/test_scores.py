@@ -253,10 +253,11 @@ def test_a_preview_is_small_and_shows_the_true_positions(study, monkeypatch):
     study.score(out=study.folder / "run")
 
     playback, curve = shown[0]
-    tracks = {t.name: np.frombuffer(base64.b64decode(t.points), "<f4").reshape(*t.shape, 3) for t in playback.tracks}
+    hands = [track for track in playback.tracks if not track.is_object]
+    tracks = {t.name: np.frombuffer(base64.b64decode(t.points), "<f4").reshape(*t.shape, 3) for t in hands}
     expected = study.geometry(truth, pred)[1]["joints_r"][playback.frames]
-    assert tracks["True right hand"] == pytest.approx(expected, abs=1e-6)
-    assert np.isnan(tracks["Predicted left hand"]).all()
+    assert tracks["true right hand"] == pytest.approx(expected, abs=1e-6)
+    assert np.isnan(tracks["left hand"]).all()
     assert curve.series[0].y == pytest.approx(np.degrees(truth["targets.object.radian"]), rel=1e-4)
     assert len(json.dumps([dataclasses.asdict(panel) for panel in shown[0]])) < 100_000
 

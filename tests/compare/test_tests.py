@@ -90,12 +90,12 @@ def test_the_primary_outcome_is_a_family_of_its_own_and_a_margin_says_what_is_me
 
 
 def test_huge_values_keep_their_exact_p_or_say_that_they_are_too_large(bench):
-    huge = bench.run("huge", 1.7976931348623157e308)
-    comparison = vitruv.compare([huge, bench.run("plain"), bench.run("opposite", -1e308)])
+    huge = bench.run("huge", 1.7976931348623157e308, size=1.7976931348623157e308)
+    comparison = vitruv.compare([huge, bench.run("plain"), bench.run("opposite", size=-1e308)])
     comparison.report(bench.root / "report.html")
 
     assert found(comparison, "error", "plain").p == 2 / 2**12
-    assert found(comparison, "error", "opposite").note == "the values are too large"
+    assert found(comparison, "size", "opposite").note == "the values are too large"
     assert welch_test([1e200, 2e200], [4e200, 7e200]) == pytest.approx(welch_test([1, 2], [4, 7]))
 
 
