@@ -32,7 +32,9 @@ SUITES = (
     "verdicts",
 )
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the tables of docs/speed.md.")
+parser = argparse.ArgumentParser(
+    prog="python -m benchmarks", description="Print the timings. docs/speed.md has their method."
+)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all")
 parser.add_argument("--d3d-official", metavar="COMMAND", help="what starts your copy of D3D-HOI's evaluate.py")
 parser.add_argument("--faces", type=Path, default="../shared/conformance/multihuman", help="the detector and photos")
