@@ -11,7 +11,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
+from body.synthetic import walk
 from multihuman.conftest import photos, server, shared  # noqa: F401
+from viewer.conftest import write_walks
 
 import vitruv
 
@@ -89,6 +91,32 @@ def test_without_its_inputs_a_report_has_what_each_run_kept(own_walks, cli, tmp_
     base, ours = previews_in(tmp_path / "a.html")[39]
     assert ("only the previews that it kept" in done.err, "kept" in base["note"], ours["note"]) == (True, True, "")
     assert len(ours["panels"]) > len(base["panels"]) > 1
+
+
+def test_a_note_on_moved_inputs_names_no_folder_above_them(tmp_path):
+    (root := tmp_path / "My Work/private project").mkdir(parents=True)
+    (empty := tmp_path / "Other Work/private copy/empty").mkdir(parents=True)
+    comparison = vitruv.compare(write_walks(root))
+    shutil.rmtree(root / "base")
+
+    for places, said in [({}, "--pred .../base."), ({"pred": [empty, empty]}, "--pred .../empty holds")]:
+        comparison.report(tmp_path / "a.html", **places)
+
+        notes = [own["note"] for both in previews_in(tmp_path / "a.html").values() for own in both]
+        assert (said in notes[0], "private" in "".join(notes)) == (True, False)
+
+
+def test_the_page_can_subtract_values_that_are_close(tmp_path):
+    for name, shift in [("gt", 0), ("base", 1.00012), ("ours", 1.00016)]:
+        (tmp_path / name).mkdir()
+        np.savez(tmp_path / name / "a", joints=np.add(walk(4), [shift, 0, 0]), fps=30)
+    runs = [vitruv.score("body", gt=tmp_path / "gt", pred=tmp_path / name) for name in ("base", "ours")]
+
+    vitruv.compare(runs).report(tmp_path / "a.html")
+
+    text = re.search(r'id="data" type="application/json">(.*?)</script>', (tmp_path / "a.html").read_text("utf-8"))[1]
+    base, ours = (run["values"]["world_mpjpe"][1][0] for run in json.loads(text)["runs"])
+    assert ours - base == pytest.approx(0.04, abs=0.001)
 
 
 def test_a_report_of_images_asks_no_judge_and_loads_no_network(photos, server, tmp_path, monkeypatch):  # noqa: F811

@@ -20,7 +20,7 @@ from vitruv.harness.contract.workers import Workers, no_progress, usable_cores
 from vitruv.harness.panels import Detail, Panel, Picture, Playback, Restricted, Track
 from vitruv.harness.running.previews import WHOLE_RUN, WORST_OF_OTHERS, badness, ranking_metrics, worst_first
 from vitruv.harness.running.revisiting import ChangedError, Revisit, revisit
-from vitruv.harness.storing.folder import load_previews
+from vitruv.harness.storing.folder import load_options, load_previews
 from vitruv.harness.storing.run import Run
 from vitruv.harness.storing.sharing import without_paths
 from vitruv.report.grids import printable
@@ -82,6 +82,14 @@ class Source:
         return self.kept.get(case, []), "", note
 
 
+def _paths_of(run: Run) -> list[Path]:
+    """Its folder and its inputs. A path with spaces can be cut out of a note only if it is known."""
+    if run.path is None:
+        return []
+    values = chain.from_iterable(own if isinstance(own, list) else [own] for own in load_options(run.path).values())
+    return [run.path, *(Path(value) for value in values if isinstance(value, str) and os.path.isabs(value))]
+
+
 class Cases:
     def __init__(
         self, comparison: Comparison, places: Places, detail: Detail, cleanup: ExitStack, *, restricted: bool
@@ -89,9 +97,11 @@ class Cases:
         """With `restricted`, pictures that may not be shared are shown too."""
         self._restricted, self.sources = restricted, list[Source]()
         self.ranking = ranking_metrics(comparison.runs[-1])
+        self._private = [path for path in (places.gt, *places.pred) if path]
         for name, run, pred in zip(comparison.names, comparison.runs, places.by_run(comparison.runs), strict=True):
             source = Source(name, run, load_previews(run))
             try:
+                self._private += _paths_of(run)
                 source.inputs = revisit(run, places.gt, pred, detail, show_progress, cleanup)
             except SetupError as error:
                 source.problem = error.problems[0].splitlines()[0]
@@ -171,7 +181,7 @@ class Cases:
             return vars(panel) | {"tracks": [tracks.index(track) for track in panel.tracks], "alignments": alignments}
 
         runs = [
-            {"panels": [plain(panel) for panel in panels], "seed": seed, "note": without_paths(note)}
+            {"panels": [plain(panel) for panel in panels], "seed": seed, "note": without_paths(note, self._private)}
             for panels, seed, note in drawn
         ]
         return {"runs": runs, "tracks": [vars(track) for track in tracks]}

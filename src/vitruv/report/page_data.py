@@ -16,7 +16,9 @@ from vitruv.report.cases import Cases
 from vitruv.report.own_sheet import heading_of
 
 MOST_METRICS = 256
-LARGEST = 1.7976e308  # of five digits
+DIGITS = 7
+"""The page shows four, and subtracts one method's value from another's, which loses the leading ones."""
+LARGEST = 1.7976e308  # so that rounding does not overflow
 
 
 def page_data(comparison: Comparison, cases: Cases, headline: Sequence[str], every: Sequence[str]) -> dict[str, Any]:
@@ -64,9 +66,9 @@ def _figure(figure: Figure) -> dict[str, Any]:
 
 
 def _rounded(values: Floats) -> list[Any]:
-    """Positions and values of the cases that have one, to five digits, or only the values if all do."""
+    """Positions and values of the cases that have one, or only the values if all do."""
     known = np.flatnonzero(~np.isnan(values))
-    numbers = [float(f"{value:.5g}") for value in values[known].clip(-LARGEST, LARGEST).tolist()]
+    numbers = [float(f"{value:.{DIGITS}g}") for value in values[known].clip(-LARGEST, LARGEST).tolist()]
     return [None if len(known) == len(values) else known.tolist(), numbers]
 
 
