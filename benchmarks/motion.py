@@ -45,7 +45,7 @@ def main(scratch, arguments):
         versus(f"`frechet_distance`, {size:,} x {WIDTH}", "The eigenvalue route", *times)
     for protocol, cases, peer, repeats in (
         ("interedit", 517, baseline.edit_embeddings, 3),
-        ("text2motion", 4384, baseline.text_embeddings, 1),
+        ("text2motion", 4384, baseline.text_embeddings, 2),  # the first call may compile kernels
     ):
         data = write_embeddings(scratch / protocol, protocol, cases, RUNS, generator)
         compare(protocol, f"{cases:,} embeddings", data, [peer(**data) for _ in range(repeats)], RUNS)
