@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from threadpoolctl import threadpool_limits
+
 from vitruv.api import PathLike, Run, log_warnings, shown, values_of
 from vitruv.errors import SetupError
 from vitruv.formats.destinations import user_path
@@ -35,7 +37,8 @@ class _LateRun(Run):
 
     @cached_property
     def metrics(self) -> dict[str, Estimate]:
-        return self._finish()
+        with threadpool_limits(1, "blas"):  # as in `score`, so that the rounding is the same
+            return self._finish()
 
     def scalars(self) -> dict[str, float]:
         return dict(self._scalars)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import vitruv
 from vitruv.harness.contract.protocol import layouts_of
@@ -122,6 +123,13 @@ def example(request, cli, tmp_path):
 def outcome(run):
     metrics = {name: figure for name, figure in run.metrics.items() if name != "time_per_image"}
     return metrics, run.signature, [(trial.case, trial.status) for trial in run.trials], run.doubts, run.references
+
+
+@pytest.fixture(autouse=True)
+def trainers_threads():
+    """A trainer has several, whatever the tests are started with, and BLAS then rounds differently."""
+    with threadpool_limits(2, "blas"):
+        yield
 
 
 def test_reused_buffers_give_the_run_of_the_files_in_every_epoch(example, tmp_path):
