@@ -16,7 +16,7 @@ from vitruv.harness.contract.findings import Findings
 from vitruv.harness.contract.registry import AnyProtocol, find_protocol
 from vitruv.harness.contract.settings import with_absolute_paths
 from vitruv.harness.running import batching, scoring
-from vitruv.harness.running.in_memory import Collection, by_case
+from vitruv.harness.running.in_memory import Collection, by_case, is_one_value
 from vitruv.harness.running.plan import make_plan, parse_options
 from vitruv.harness.running.summarising import summarise_values
 from vitruv.harness.storing import run
@@ -93,7 +93,7 @@ class Evaluator:
 
     def add_batch(self, cases: Any, *, seed: Any = None, **arrays: Any) -> None:
         """Score several cases. Each array has a row for each, and may be a list. Text or one number stands for all."""
-        if isinstance(cases, str) or not hasattr(cases, "__len__") or not getattr(cases, "ndim", 1):
+        if is_one_value(cases):
             raise SetupError(f"`add_batch` takes a list of cases, not {repr(cases)[:60]}. Use `add` for one.")
         rows = by_case({"seed": seed, **arrays}, len(cases))
         seeds = [row.pop("seed") for row in rows]

@@ -174,13 +174,16 @@ class Collection:
         return records
 
 
+def is_one_value(value: Any) -> bool:
+    """Whether it has no rows: text, a path, a number, None, or an array with no axis."""
+    return isinstance(value, str | bytes | Path) or not hasattr(value, "__len__") or not getattr(value, "ndim", 1)
+
+
 def by_case(arrays: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     """A batch's keywords for each of its cases. Text, a single number and None stand for every case."""
     rows: list[dict[str, Any]] = [{} for _ in range(count)]
     for name, value in arrays.items():
-        is_shared = (
-            isinstance(value, str | bytes | Path) or not hasattr(value, "__len__") or not getattr(value, "ndim", 1)
-        )
+        is_shared = is_one_value(value)
         if not is_shared and len(value) != count:
             raise SetupError(
                 f"`{name}` has {counted(len(value), 'row')}, and the batch has {counted(count, 'case')}. "
